@@ -1,0 +1,18 @@
+"""Ask several vendors' coding CLIs one question at once. The public API is what `__all__` names."""
+
+from researchkit.errors import ResearchKitError
+
+__version__ = "0.1.0"
+__all__ = ["ResearchKitError", "__version__", "ask", "council", "show"]
+
+TYPE_CHECKING = False  # spares every helper process the import of `typing`
+if TYPE_CHECKING:
+    from researchkit.api import ask, council, show
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'researchkit' has no attribute {name!r}")
+        from researchkit import api
+
+        return getattr(api, name)

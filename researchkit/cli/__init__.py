@@ -1,0 +1,1 @@
+"""The command line: parse, call, show. Each command imports what it needs when it runs, so that help is quick."""

@@ -1,0 +1,1 @@
+"""Member specs, presets, settings, and what a project may set."""

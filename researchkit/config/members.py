@@ -1,0 +1,80 @@
+"""Member specs, `harness[:model][@effort]`, and the seats that they take."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from researchkit.config.vendors import data, vendor_named, vendor_of_model, vendors
+from researchkit.errors import ResearchKitError, closest
+
+# A model id lands in a vendor's arguments, so it must not be able to pass for an option.
+_MODEL = re.compile(r"[A-Za-z0-9][\w./:@\[\]+=-]*", re.ASCII)
+
+
+class Member(NamedTuple):
+    harness: str
+    model: str | None = None
+    effort: str | None = None
+
+    def __str__(self) -> str:
+        return self.harness + (f":{self.model}" if self.model else "") + (f"@{self.effort}" if self.effort else "")
+
+
+class Skipped(NamedTuple):
+    spec: str
+    reason: str
+    hint: str = ""
+
+    def __str__(self) -> str:
+        return f"Skipped {self.spec}: {self.reason} {self.hint}".strip()
+
+
+def parse(spec: str) -> Member | Skipped:
+    head, at, effort = spec.strip().rpartition("@")
+    if not at or (effort.isdigit() and len(effort) == len("20260101")):  # Vertex dates its model ids after an @
+        head, at, effort = spec.strip(), "", ""
+    name, colon, model = head.partition(":")
+    vendor = vendor_named(name)
+    if vendor is None:
+        return _skipped(spec.strip(), name)
+    if colon and not _MODEL.fullmatch(model):
+        raise ResearchKitError(f"{spec!r} has no usable model name.", "Write harness[:model][@effort].")
+    return Member(vendor.name, model or None, checked_effort(vendor.name, effort) if at else None)
+
+
+def parse_one(spec: str) -> Member:
+    """For a role that one member fills, where there is nobody to go on with."""
+    member = parse(spec)
+    if isinstance(member, Skipped):
+        raise ResearchKitError(f"Cannot use {member.spec}: {member.reason}", member.hint)
+    return member
+
+
+def checked_effort(harness: str, effort: str) -> str:
+    efforts = vendors()[harness].efforts
+    if effort.lower() == "ultra":
+        return efforts[-1]
+    if effort.lower() not in efforts:
+        raise ResearchKitError(f"{harness} has no effort {effort!r}.", f"Use {', '.join(efforts)}, or ultra.")
+    return effort.lower()
+
+
+def _skipped(spec: str, name: str) -> Skipped:
+    if unsupported := data("harnesses")["unsupported"].get(name.lower()):
+        return Skipped(spec, unsupported["reason"], unsupported["hint"])
+    if vendor := vendor_of_model(spec.rpartition("/")[2]):
+        reason = "it is an API model id, and researchkit runs vendor CLIs only."
+        return Skipped(spec, reason, f"Did you mean {vendor.name}:{spec.rpartition('/')[2]}?")
+    match = closest(name, vendors())
+    hint = f"Did you mean {match}?" if match else f"The harnesses are {', '.join(vendors())}."
+    return Skipped(spec, "it is not a harness.", hint)
+
+
+def split(values: Iterable[str]) -> list[str]:
+    """Words from repeated, comma-separated or space-separated values."""
+    return [word for value in values for word in re.split(r"[,\s]+", value) if word]
+
+
+def seat_for(member: Member, taken: Collection[str]) -> str:
+    names = (member.harness, *(f"{member.harness}-{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)

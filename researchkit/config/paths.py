@@ -1,0 +1,50 @@
+"""Where researchkit keeps things."""
+
+import os
+from pathlib import Path
+
+from researchkit.errors import ResearchKitError
+
+PROJECT_FOLDER = ".researchkit"
+
+
+def sessions_dir() -> Path:
+    chosen = os.environ.get("RESEARCHKIT_SESSIONS_DIR") or "~/.researchkit/sessions"
+    return Path(os.path.realpath(os.path.expanduser(chosen)))
+
+
+def config_dir() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("researchkit")
+
+
+def cache_dir() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("researchkit")
+
+
+def bundled_dir() -> Path:
+    """`presets/`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "presets" if (package / "presets").is_dir() else package.parent / "presets"
+
+
+def project_dir(given: str | os.PathLike[str] | None) -> Path:
+    """The real path of the folder that members read: `given`, or the current one."""
+    try:
+        folder = Path(os.path.realpath(os.path.expanduser(given or os.getcwd())))
+    except FileNotFoundError:
+        raise ResearchKitError("The current folder no longer exists.", "Change to another, or pass --cwd.") from None
+    if not os.path.isdir(folder):
+        raise ResearchKitError(f"{given} is not a folder.", "Give --cwd the project's folder.")
+    if not os.access(folder, os.R_OK | os.X_OK):
+        raise ResearchKitError(f"{folder} cannot be read.", "Check its permissions, or pass another with --cwd.")
+    return folder
+
+
+def within(folder: Path, path: str | Path) -> Path | None:
+    """The real path of `path`, taken from `folder`, or None when `..` or a link leads out of it."""
+    real = Path(os.path.realpath(folder / path))
+    return real if real.is_relative_to(folder) else None

@@ -1,0 +1,63 @@
+"""Who is asked: presets, `--harnesses` and `--max`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
+
+from researchkit.config import members
+from researchkit.config.documents import Strict, read_toml, validated
+from researchkit.config.members import Member, Skipped
+from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir
+from researchkit.config.settings import Settings, project_file
+from researchkit.errors import ResearchKitError, suggest
+
+
+class Preset(Strict):
+    description: str = ""
+    members: tuple[str, ...] = Field(min_length=1)
+
+
+class Choice(NamedTuple):
+    """What the caller said about members."""
+
+    harnesses: Sequence[str] = ()
+    preset: str | None = None
+    flagship: bool = False
+
+    @property
+    def names_members(self) -> bool:
+        return bool(self.harnesses) or self.preset is not None
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def preset_specs(name: str, project: Path | None) -> Sequence[str]:
+    """The project's presets count only when `project` is given, and never replace a built-in."""
+    built_in = _files_in(bundled_dir())
+    known = built_in | _files_in(config_dir() / "presets")
+    local = _files_in(project / PROJECT_FOLDER / "presets") if project else {}
+    if project and name in local and name not in built_in:
+        known[name] = project_file(project, local[name])
+    if name not in known:
+        raise ResearchKitError(f"There is no preset {name!r}.", suggest(name, known | local))
+    return validated(Preset, read_toml(known[name]), known[name]).members
+
+
+def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Member], list[Skipped]]:
+    if choice.harnesses and choice.preset is not None:
+        raise ResearchKitError("--harnesses and --preset both say whom to ask.", "Use one of them.")
+    if choice.preset is not None:
+        specs = preset_specs(choice.preset, project)
+    else:
+        specs = choice.harnesses or preset_specs(settings.preset, None)
+    parsed = [members.parse(spec) for spec in members.split(specs)]
+    chosen = [member for member in parsed if isinstance(member, Member)]
+    skipped = [member for member in parsed if isinstance(member, Skipped)]
+    if not chosen:
+        why = " ".join(map(str, skipped))
+        raise ResearchKitError(f"There is nobody to ask. {why}".strip(), "Name a harness, as in --harnesses claude.")
+    return [settings.flagship(member.harness) for member in chosen] if choice.flagship else chosen, skipped

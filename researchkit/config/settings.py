@@ -1,0 +1,102 @@
+"""The user's `config.toml`, and the one thing that a project's may add to it: files to hide."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from researchkit.config import members
+from researchkit.config.documents import Strict, read_toml, validated
+from researchkit.config.members import Member
+from researchkit.config.paths import PROJECT_FOLDER, config_dir, within
+from researchkit.config.vendors import data, vendor_named, vendors
+from researchkit.errors import ResearchKitError, suggest
+
+DEFAULT_TIMEOUT = 1800.0
+
+
+def _harness(word: str) -> str:
+    if (vendor := vendor_named(word)) is None:
+        raise ValueError(suggest(word, vendors()))
+    return vendor.name
+
+
+def _pattern(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    if not pattern.strip() or pattern.strip().startswith(("!", "#")) or "\n" in pattern:
+        raise ValueError("Write a gitignore pattern that does not start with ! or #")
+    GitIgnoreSpec.from_lines([pattern])
+    return pattern.strip()
+
+
+Harnesses = tuple[Annotated[str, AfterValidator(_harness)], ...]
+
+
+class Settings(Strict):
+    preset: str = "default"
+    timeout: float = Field(DEFAULT_TIMEOUT, gt=0, allow_inf_nan=False)
+    flagships: tuple[str, ...] = ()
+    hide: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
+    unhide: tuple[str, ...] = ()
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    allow_unconfined: Harnesses = ()
+    prefer_api_key: Harnesses = ()
+
+    def flagship(self, harness: str) -> Member:
+        """The harness's strongest model at its top effort."""
+        vendor = vendors()[harness]
+        own = next((m for m in map(members.parse_one, self.flagships) if m.harness == harness), Member(harness))
+        return Member(harness, own.model or vendor.flagship, own.effort or vendor.efforts[-1])
+
+    def call_timeout(self, flag: float | None) -> float:
+        source, value = "--timeout", str(flag)
+        if flag is None:
+            source = "RESEARCHKIT_CLI_TIMEOUT"
+            value = os.environ.get(source, "").strip() or str(self.timeout)
+        try:
+            seconds = float(value)
+        except ValueError:
+            seconds = math.nan
+        if not 0 < seconds < math.inf:
+            raise ResearchKitError(f"{source} is {value!r}.", "Give a number of seconds above zero, such as 600.")
+        return seconds
+
+
+def settings_path() -> Path:
+    return config_dir() / "config.toml"
+
+
+def load_settings() -> Settings:
+    path = settings_path()
+    if not os.path.exists(path):
+        return Settings.model_construct()
+    settings = validated(Settings, read_toml(path), path)
+    for pattern in settings.unhide:
+        if pattern not in (built_in := data("secrets")["patterns"]):
+            raise ResearchKitError(f"{path}: unhide has {pattern}, not a built-in pattern.", suggest(pattern, built_in))
+    return settings
+
+
+def project_file(project: Path, path: Path) -> Path:
+    """A cloned repository could link one of its settings to a private file and have it quoted or sent."""
+    real = within(project, path)
+    if real is None or not real.is_file():
+        raise ResearchKitError(f"{path} is not a plain file inside the project.", "Replace it with a copy.")
+    return path
+
+
+def hidden_patterns(settings: Settings, project: Path) -> tuple[list[str], list[str]]:
+    """The gitignore patterns of what members may not read, and notices about the project's config."""
+    patterns = [pattern for pattern in data("secrets")["patterns"] if pattern not in settings.unhide]
+    patterns += settings.hide
+    path = project / PROJECT_FOLDER / "config.toml"
+    if not os.path.lexists(path):
+        return patterns, []
+    given = read_toml(project_file(project, path))
+    refused = [key for key in given if key in Settings.model_fields and key != "hide"]
+    patterns += validated(Settings, {key: given[key] for key in given if key not in refused}, path).hide
+    notice = f"Ignored {', '.join(refused)} in {path}: a project may only set hide. Yours is {settings_path()}."
+    return patterns, [notice] if refused else []

@@ -1,0 +1,107 @@
+"""Text as people save it: with a BOM, as UTF-16 or a legacy code page, with any line ending."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from researchkit.errors import ResearchKitError
+
+MIB = 1024 * 1024
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # starts with the UTF-16 mark, so it comes first
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SAMPLE = 8192
+_CONTROL = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
+_HIGH_RUN = re.compile(rb"[\x80-\xff]{4}")
+
+
+class Text(NamedTuple):
+    text: str
+    guessed: str | None = None  # the encoding, when the bytes did not settle it
+
+
+def decode(data: bytes) -> Text | None:
+    """The text with LF line ends, or None for binary data."""
+    found = _decode(data)
+    if found is None or "\0" in found.text:
+        return None
+    text = re.sub(r"\r+\n?", "\n", found.text.lstrip("\ufeff").removesuffix("\x1a"))
+    return Text(text, found.guessed)
+
+
+def _decode(data: bytes) -> Text | None:
+    if wide := next((name for bom, name in _BOMS if data.startswith(bom)), None) or _unmarked_utf16(data):
+        try:
+            return Text(data.decode(wide))
+        except UnicodeDecodeError:
+            return None
+    try:
+        return Text(data.decode())
+    except UnicodeDecodeError:
+        sample = data[:_SAMPLE]
+        return None if b"\0" in data or len(_CONTROL.findall(sample)) * 50 > len(sample) else _guess(data)
+
+
+def _unmarked_utf16(data: bytes) -> str | None:
+    sample = data[:_SAMPLE]
+    for name, high, low in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
+        if high.count(0) > 0.7 * len(high) and not _CONTROL.search(low):
+            return name
+    return None
+
+
+def _guess(data: bytes) -> Text:
+    lenient = data.decode(errors="replace")
+    if len(re.findall(r"[^\x00-\x7f\ufffd]", lenient)) > 4 * lenient.count("\ufffd"):
+        return Text(lenient, "UTF-8 with a few invalid bytes")
+    # Western text has its accents one or two at a time, and detectors mistake it for other Latin code pages.
+    if _HIGH_RUN.search(data):
+        from charset_normalizer import from_bytes
+
+        if best := from_bytes(data).best():
+            return Text(str(best), best.encoding)
+    return Text(data.decode("cp1252", errors="replace"), "Windows-1252")
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int) -> Text:
+    """Read at most `limit` bytes, so that an endless or huge input is refused at once."""
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise ResearchKitError(
+            f"{name} is over {limit / MIB:g} MiB.",
+            "Send the part that matters; members can read the project's files themselves.",
+            kind="too_large",
+        )
+    if (found := decode(data)) is None:
+        raise ResearchKitError(f"{name} is binary, not text.", "Convert it to text, or leave it out.")
+    return found
+
+
+def read_file(path: Path, limit: int = MIB) -> Text:
+    try:
+        with path.expanduser().open("rb") as file:
+            return read_stream(file, str(path), limit)
+    except IsADirectoryError:
+        raise ResearchKitError(f"{path} is a folder.", "Name a file in it.") from None
+    except (FileNotFoundError, RuntimeError):  # expanduser raises RuntimeError for an unknown user
+        raise ResearchKitError(f"{path} does not exist.", "Check the path.") from None
+    except OSError as error:
+        raise ResearchKitError(f"{path} cannot be read: {error.strerror}.", "Check the path and its mode.") from None
+
+
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that bad bytes in argv or a JSON escape leave, which UTF-8 cannot hold."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,59 @@
+"""The row of data that describes each harness, from `presets/data/harnesses.toml`."""
+
+import re
+import tomllib
+from functools import cache
+from typing import Any, NamedTuple
+
+from researchkit.config.paths import bundled_dir
+
+
+class Vendor(NamedTuple):
+    name: str
+    aliases: list[str]
+    package: str  # on npm
+    pinned: str  # the version that the demo and the tests install
+    oldest: str  # the oldest version shown to hold read-only
+    node: int  # the major version of Node that it needs
+    login: str
+    efforts: list[str]  # weakest first
+    model_pattern: str  # matches this vendor's API model ids
+    flagship: str
+    default_model: str | None = None
+    model_aliases: list[str] | None = None
+    prompt_limit: int | None = None  # characters
+
+    @property
+    def install(self) -> str:
+        return f"npm install -g {self.package}"
+
+
+@cache
+def data(name: str) -> dict[str, Any]:
+    return tomllib.loads((bundled_dir() / "data" / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def vendors() -> dict[str, Vendor]:
+    return {name: Vendor(name, **row) for name, row in data("harnesses")["harness"].items()}
+
+
+def vendor_named(word: str) -> Vendor | None:
+    return next((row for row in vendors().values() if word.lower() in (row.name, *row.aliases)), None)
+
+
+def vendor_of_model(model: str) -> Vendor | None:
+    return next((row for row in vendors().values() if re.match(row.model_pattern, model, re.IGNORECASE)), None)
+
+
+def same_model(asked: str, reported: str) -> bool:
+    """Whether `reported` is the model that `asked`, an id or an alias, stands for."""
+    rules = data("harnesses")["model_names"]
+    want, got = (re.sub(rules["decoration"], "", name.lower()) for name in (asked, reported))
+    if want == got or want in rules["any_model"]:
+        return True
+    return not re.search(r"\d", want) and f"-{want}-" in f"-{got}-"
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:3])

@@ -1,0 +1,1 @@
+"""A turn as a live terminal view, Markdown or JSON."""

@@ -1,0 +1,1 @@
+"""The only place that spawns, pumps, confines and kills."""

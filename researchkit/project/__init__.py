@@ -1,0 +1,1 @@
+"""The user's files: read, glob and grep, attachments, the diff, citation checks."""

@@ -1,0 +1,1 @@
+"""The stored model and its store: locks, atomic writes, format version."""

@@ -1,0 +1,1 @@
+"""Checking, trying and registering an installation: doctor, drill, demo, install."""
