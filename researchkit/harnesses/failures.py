@@ -1,0 +1,87 @@
+"""A member's failure as a value, and telling its kind from a vendor's words."""
+
+import re
+from typing import NamedTuple
+
+from researchkit.config.text import one_line
+from researchkit.config.vendors import vendors
+
+
+class Failure(NamedTuple):
+    kind: str
+    message: str
+    hint: str = ""
+    passing: bool = False  # a retry may cure it
+
+
+# Kind, whether it passes, and the words that show it. The first match wins.
+_SIGNS = [
+    ("auth", False, r"IneligibleTier"),
+    ("too_large", False, r"too long|too_large|too large|ran out of room|context.(window|length)|maximum number of tok"),
+    (
+        "quota",
+        False,
+        r"credit balance|usage.limit|insufficient.(quota|balance|credit)|out of credits|spending.limit|billing_error"
+        r"|hit your .{0,20}limit|limit: 0\b|exhausted your (daily|capacity)|^quota exceeded\. |\b402\b",
+    ),
+    (
+        "auth",
+        False,
+        r"\b40[13]\b|unauthori[sz]ed|unauthenticated|not (logged|signed) in|api.key.{0,12}(not valid|invalid)"
+        r"|(invalid|incorrect).{0,10}api.key|authentication_|auth_error|/login|no credential"
+        r"|missing environment variable|(log|sign) in again",
+    ),
+    ("quota", True, r"\b429\b|rate.?limit|too many requests|resource.exhausted|quota"),
+    (
+        "model",
+        False,
+        r"model_not_found|unknown (model|effort)|model\b.{0,80}(not (found|exist|supported|configured))|\b404\b"
+        r"|(invalid|unsupported|no such) model",
+    ),
+    ("empty", False, r"empty response"),
+    ("vendor", True, r"\b5\d\d\b|overloaded|high demand|at capacity"),
+    ("network", True, r"connect|network|fetch failed|sending request|ENOTFOUND|EAI_AGAIN|timed out|dns error"),
+    ("refused", False, r"usage polic|content.?(filter|policy)|safety settings"),
+]
+_BY_STATUS = {401: "auth", 403: "auth", 402: "quota", 404: "model", 413: "too_large"}
+_ANSI = re.compile(r"\x1b\[[0-9;]*m")
+_CONSUMER_LOGIN = (
+    "Google ended Gemini CLI access for free, AI Pro and Ultra logins in June 2026. "
+    "Set GEMINI_API_KEY and put gemini in prefer_api_key, or use an enterprise login."
+)
+
+
+def plain(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def classify(harness: str, message: str, status: int | None = None, clue: str = "") -> Failure:
+    """`clue` is the vendor's own code for the error, which is matched and not shown."""
+    message = one_line(plain(message), 600) or "It gave no reason."
+    evidence = re.sub(r"https?://\S+|[\w-]{32,}", "", f"{message} {clue} {status or ''}")  # ports and ids hold digits
+    kind, passing = next(
+        ((kind, passing) for kind, passing, sign in _SIGNS if re.search(sign, evidence, re.IGNORECASE)),
+        ("vendor", False),
+    )
+    if status in _BY_STATUS and (passing or kind == "vendor"):
+        kind, passing = _BY_STATUS[status], False
+    found = failure(harness, kind, message)._replace(passing=passing)
+    return found._replace(hint=_CONSUMER_LOGIN) if "IneligibleTier" in evidence else found
+
+
+def failure(harness: str, kind: str, message: str) -> Failure:
+    vendor = vendors()[harness]
+    hints = {
+        "not_installed": f"Install it with `{vendor.install}`.",
+        "auth": vendor.login,
+        "quota": "Wait for the limit to reset or add credit, then ask again.",
+        "model": f"`researchkit doctor` lists the models that {harness} knows; name one as {harness}:MODEL.",
+        "too_large": "Attach less; members can read the project's files themselves.",
+        "timeout": "Allow longer with --timeout SECONDS or RESEARCHKIT_CLI_TIMEOUT.",
+        "network": "Check the connection, any proxy and the base URL, then ask again.",
+        "empty": "Ask again, or reword the question.",
+        "limit": "Raise the cap, or ask a narrower question.",
+        "refused": "Reword the question, or ask another member.",
+        "unsafe": f"Use {harness} {vendor.oldest} to {vendor.pinned}: `{vendor.install}@{vendor.pinned}`.",
+    }
+    return Failure(kind, message, hints.get(kind, "Ask again; if it recurs, run `researchkit doctor`."))

@@ -1,0 +1,100 @@
+"""Reading and writing vendors' settings, and the environment that a CLI starts in."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from researchkit.harnesses.contract import Host, Unable
+from researchkit.harnesses.events import Json
+from researchkit.harnesses.failures import Failure
+
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
+PROXIES = tuple(spelt for name in ("HTTP", "HTTPS", "ALL", "NO") for spelt in (f"{name}_PROXY", f"{name}_proxy".lower()))
+_BASICS = ("HOME", "PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "RESEARCHKIT_MEMBER", *CERTIFICATES, *PROXIES)
+
+
+def loose_json(text: str) -> Any:
+    """JSON, or JSON with the comments and trailing commas that editors allow."""
+    try:
+        return json.loads(text or "{}")
+    except ValueError:
+        import json5
+
+        return json5.loads(text) if text.strip() else {}
+
+
+def parsed(host: Host, key: str) -> Json:
+    """One of the harness's `settings_files`, by the ending of its key. A missing file is an empty one."""
+    text = host.files.get(key, "")
+    try:
+        found = tomllib.loads(text) if key.endswith(".toml") else loose_json(text)
+    except ValueError as error:
+        # Going on without it could send the question to another provider than the one that it names.
+        raise Unable(Failure("vendor", f"Its {key} cannot be parsed: {error}.", "Fix that file.")) from None
+    return found if isinstance(found, dict) else {}
+
+
+def maybe_json(text: str) -> Json:
+    """For a login file or a probe, where anything unreadable just means no."""
+    try:
+        found, _ = json.JSONDecoder().raw_decode(text[text.index("{") :])
+    except ValueError:
+        return {}
+    return dict(found)
+
+
+def table(data: Json, *path: str) -> Json:
+    for key in path:
+        data = inner if isinstance(inner := data.get(key), dict) else {}
+    return data
+
+
+def string(data: Mapping[str, Any], key: str) -> str | None:
+    return value if isinstance(value := data.get(key), str) and value else None
+
+
+def picked(data: Json, keys: Iterable[str]) -> Json:
+    return {key: data[key] for key in keys if key in data}
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{toml_value(key)}={toml_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(toml_value, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+
+
+def toml_document(data: Json) -> str:
+    return "".join(f"{key} = {toml_value(value)}\n" for key, value in data.items())
+
+
+def variables_in(data: Any) -> list[str]:
+    """The environment variables that provider settings take their keys and headers from."""
+    found = []
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if key in ("env_key", "api_key_env"):
+            found += value if isinstance(value, list) else [value]
+        elif key == "env_http_headers" and isinstance(value, dict):
+            found += value.values()
+        else:
+            found += re.findall(r"\$\{(\w+)", value) if isinstance(value, str) else variables_in(value)
+    return [name for name in found if isinstance(name, str)]
+
+
+def without(env: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    dropped = set(names)
+    return {name: value for name, value in env.items() if name not in dropped}
+
+
+def bare_environment(host: Host, names: Iterable[str]) -> dict[str, str]:
+    """For a CLI that can read outside the project, and so could read its own environment."""
+    return {name: host.env[name] for name in (*_BASICS, *names) if name in host.env}
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Arguments from option names and values: None and False leave one out, True gives it bare."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    return [word for name, value in given.items() for word in ([name] if value is True else [name, str(value)])]
