@@ -1,0 +1,133 @@
+"""What a member is sent: the question, and whatever it must be told first to make sense of it."""
+
+import hashlib
+import os
+import random
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.text import counted
+from researchkit.errors import ResearchKitError
+from researchkit.project.tree import OffLimits, Tree
+from researchkit.sessions.model import Answer, Memory, Terms, Turn
+from researchkit.sessions.store import Session
+
+MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
+MAX_SHARED = 150_000  # characters of one member's answer that another is shown
+_GUIDES = ("AGENTS.md", "CLAUDE.md")
+
+
+class Briefing(NamedTuple):
+    prompt: str
+    notes: list[str]
+
+
+def system_prompt(terms: Terms, tree: Tree) -> str:
+    if terms.replace_system or terms.access != "project" or not terms.tools:
+        return terms.system
+    guides = [name for name in _GUIDES if fingerprint(tree, name) != "gone"]
+    pointer = prompt("guides", files=" and ".join(guides)) if guides else None
+    return paragraphs(terms.system, prompt("grounding"), pointer)
+
+
+def question_of(turn: Turn, *, with_attachments: bool = True) -> str:
+    if not with_attachments:
+        attached = [f"[The attachment {item.name} is left out for length.]" for item in turn.attachments]
+    else:
+        attached = [tagged("attachment", item.text, name=item.name) for item in turn.attachments]
+    return paragraphs(*attached, turn.terms.prompt or turn.question)
+
+
+def brief(session: Session | None, turn: Turn, answer: Answer, memory: Memory, tree: Tree, limit: int) -> Briefing:
+    """`memory` says what the vendor's session already knows; `limit` is the harness's cap on a prompt."""
+    notes: list[str] = []
+    lens = prompt("lens", view=turn.terms.lenses[answer.lens]) if answer.lens else None
+    shared = _shared(session, turn, answer.seat, notes) if session and turn.terms.share else None
+    changed = [path for path, digest in memory.files.items() if fingerprint(tree, path) != digest]
+    edits = prompt("changed", files="\n".join(f"- {path}" for path in changed)) if changed else None
+    if changed:
+        notes.append(f"Told that files it had read have changed: {', '.join(changed)}.")
+    current = paragraphs(shared, edits, lens, question_of(turn))
+
+    missed = range(memory.last_turn + 1, turn.turn)
+    if session is None or not missed or not turn.terms.remember:
+        return Briefing(current, notes)
+    room = min(MAX_TRANSCRIPT, limit - len(current) - 2000)
+    transcript, left_out = _transcript(session, missed, answer.seat, room)
+    notes.insert(0, f"Briefed on {counted(len(missed), 'earlier turn')} from the transcript.")
+    if left_out:
+        notes.insert(1, f"Left out of its briefing: {left_out}.")
+    gap = f"Left out here: {left_out}." if left_out else ""
+    return Briefing(paragraphs(prompt("briefing", transcript=paragraphs(transcript, gap)), current), notes)
+
+
+def _transcript(session: Session, numbers: Sequence[int], seat: str, room: int) -> tuple[str, str]:
+    """The first of these turns and as many of the newest as fit, and what was left out."""
+    kept: dict[int, str] = {}
+    gaps = []
+    for number in (numbers[0], *reversed(numbers[1:])):
+        try:
+            turn = session.turn(number)
+        except ResearchKitError:
+            gaps.append(f"turn {number}, which is damaged")
+            continue
+        own = next((answer.text for answer in turn.answered if answer.seat == seat), None)
+        allowed = room if kept or len(numbers) == 1 else room * 3 // 4  # the newest turns need room too
+        whole = _turn_text(turn, question_of(turn), own)
+        if len(whole) > allowed:
+            share = max(allowed // 4, 0)
+            if len(kept) > 1 and not turn.attachments:
+                gaps.append(f"turns {numbers[1]} to {number}" if number > numbers[1] else f"turn {number}")
+                break
+            whole = _turn_text(turn, cut(question_of(turn, with_attachments=False), share), own and cut(own, share))
+            gaps.append(f"the attachments or the end of turn {number}")
+        kept[number] = whole
+        room -= len(whole)
+    return paragraphs(*(kept[number] for number in sorted(kept))), "; ".join(gaps)
+
+
+def _turn_text(turn: Turn, question: str, own: str | None) -> str:
+    reply = tagged("your_answer", own) if own else "You gave no answer to this one."
+    return tagged("turn", f"{tagged('question', question)}\n{reply}", number=turn.turn)
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}\n[{len(text) - most:,} more characters are left out.]"
+
+
+def shuffled(answers: Iterable[Answer]) -> dict[str, Answer]:
+    """By a letter that says nothing of who answered, or who was first."""
+    order = list(answers)
+    random.shuffle(order)
+    return {chr(ord("A") + index): answer for index, answer in enumerate(order)}
+
+
+def unnamed(answers: dict[str, Answer]) -> str:
+    most = min(MAX_SHARED, MAX_TRANSCRIPT // max(len(answers), 1))
+    return paragraphs(*(tagged("answer", cut(answer.text, most), id=letter) for letter, answer in answers.items()))
+
+
+def _shared(session: Session, turn: Turn, seat: str, notes: list[str]) -> str | None:
+    wanted = {other.seat for other in session.header().active} - {seat}
+    latest: dict[str, Answer] = {}
+    for number in range(turn.turn - 1, 0, -1):
+        if len(latest) == len(wanted):
+            break
+        try:
+            latest = {a.seat: a for a in session.turn(number).answered if a.seat in wanted} | latest
+        except ResearchKitError:
+            continue
+    notes.append(f"Shown {counted(len(latest), 'answer')} by other members, unnamed.")
+    return prompt("share", answers=unnamed(shuffled(latest.values()))) if latest else None
+
+
+def fingerprint(tree: Tree, path: str) -> str:
+    try:
+        with tree.file(path).open("rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > 8 * 1024 * 1024:
+                return f"{status.st_size}:{status.st_mtime_ns}"
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except (OffLimits, OSError):
+        return "gone"

@@ -1,0 +1,97 @@
+"""Deciding what the operating system lets one member see and change."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from researchkit.config.paths import sessions_dir
+from researchkit.config.settings import Settings, settings_path
+from researchkit.config.vendors import data
+from researchkit.engine.installed import Installed
+from researchkit.harnesses.contract import Harness, Launch, Request, Unable
+from researchkit.harnesses.failures import Failure
+from researchkit.harnesses.settings import CERTIFICATES
+from researchkit.process import programs, sandbox
+from researchkit.process.sandbox import Confinement, Sandbox
+from researchkit.project import git
+from researchkit.project.hidden import Hidden, literal
+
+MAX_MASKS = 2000  # bwrap takes 9,000 arguments
+_probing = threading.Lock()
+
+
+def os_layer(settings: Settings) -> Sandbox:
+    if settings.sandbox == "off":
+        return Sandbox("sandbox", None, 'the config has sandbox = "off"')
+    with _probing:
+        return sandbox.probe()
+
+
+def require_layers(harness: Harness, settings: Settings, *, has_file_tools: bool) -> None:
+    layer = os_layer(settings)
+    if layer.problem is None:
+        return
+    fix = "Remove that setting" if settings.sandbox == "off" else "Install bubblewrap and allow user namespaces"
+    if settings.sandbox == "required":
+        raise Unable(Failure("unsafe", f"The config requires the OS layer, and {layer.problem}.", f"{fix}."))
+    if harness.reads_outside and has_file_tools and harness.name not in settings.allow_unconfined:
+        message = f"Only the OS layer reliably keeps {harness.name} inside the project, and {layer.problem}."
+        hint = f'{fix}, or accept that with allow_unconfined = ["{harness.name}"] in {settings_path()}.'
+        raise Unable(Failure("unsafe", message, hint))
+
+
+class Grounds:
+    """The folders of one turn. What is slow to find is found once, by whichever member needs it first."""
+
+    def __init__(self, project: Path, extra: Sequence[Path], patterns: Sequence[str]) -> None:
+        self.project = project
+        self.extra = extra
+        ours = [sessions_dir(), *(Path.home().resolve() / name for name in data("secrets")["in_home"])]
+        inside = [(path, root) for path in ours for root in (project, *extra) if root in path.parents]
+        self.patterns = [*patterns, *(literal(path.relative_to(root).as_posix()) for path, root in inside)]
+        self._secrets: list[Path] | None = None
+        self._searching = threading.Lock()
+
+    def secrets(self) -> list[Path]:
+        with self._searching:
+            if self._secrets is None:
+                hidden = Hidden(self.patterns)
+                self._secrets = [path for root in (self.project, *self.extra) for path in hidden.find(root)]
+        if len(self._secrets) > MAX_MASKS:
+            message = f"The project has {len(self._secrets):,} files to hide, and {MAX_MASKS:,} can be masked."
+            raise Unable(Failure("unsafe", message, "Hide their folder with one pattern, or use a smaller --cwd."))
+        return self._secrets
+
+
+def confinement(installed: Installed, request: Request, launch: Launch, grounds: Grounds) -> Confinement:
+    sealed = installed.harness.reads_outside
+    own = [request.state, request.scratch, request.cache, *launch.needs, *launch.links.values()]
+    writable = [path.resolve() for path in own] + (own if sealed else [])
+    read_only = [request.cwd]
+    if request.tools or not sealed:
+        read_only += [grounds.project, *grounds.extra]
+    if not sealed:  # a sealed member does not see them at all
+        read_only += git.metadata_dirs(grounds.project)
+    else:
+        read_only += _runtime(installed)
+    masked = grounds.secrets() if request.tools and installed.harness.needs_masks else []
+    return Confinement(read_only, writable, [path for path in masked if path not in writable], sealed)
+
+
+def _runtime(installed: Installed) -> Iterable[Path]:
+    """The CLI, Node, ripgrep and our own Python, wherever the user installed them."""
+    wanted = [installed.program, programs.find("node"), Path(sys.executable), *installed.host.helpers.values()]
+    for program in filter(None, wanted):
+        real = program.resolve()
+        yield real
+        # The outermost node_modules holds a package's dependencies too.
+        yield from [folder for folder in real.parents if folder.name == "node_modules"][-1:]
+        if real.parent.name == "bin" and Path.home().resolve() not in real.parents[1:3]:
+            yield real.parents[1] / "lib"
+        yield Path(os.path.realpath(program.parent))  # for `env node`, and for a launcher's siblings
+    yield from map(Path, {sys.prefix, sys.base_prefix})
+    yield from (Path(entry) for entry in sys.path if entry.endswith("site-packages"))
+    yield Path(programs.__file__).parents[1]
+    yield from (Path(os.environ[name]) for name in CERTIFICATES if os.path.isabs(os.environ.get(name, "")))

@@ -1,0 +1,125 @@
+"""A vendor CLI as it is on this machine: where it is, its version, what it rejects, and the user's settings for it."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from researchkit.config import private, text
+from researchkit.config.members import Member
+from researchkit.config.paths import cache_dir
+from researchkit.config.settings import Settings
+from researchkit.config.vendors import vendors, version_key
+from researchkit.errors import ResearchKitError
+from researchkit.harnesses import harness_named
+from researchkit.harnesses.contract import Host, Probe, Unable
+from researchkit.harnesses.failures import Failure, failure
+from researchkit.process import programs
+
+_PROBE_TIMEOUT = 20.0
+
+
+def host_for(name: str, settings: Settings) -> Host:
+    harness = harness_named(name)
+    env = {**os.environ, "PATH": programs.search_path(), "RESEARCHKIT_MEMBER": name}
+    host = Host(env, Path.home(), prefer_key=name in settings.prefer_api_key)
+    try:
+        files = {
+            key: text.read_file(path, 8 * text.MIB).text
+            for key, path in harness.settings_files(host).items()
+            if os.path.isfile(path)
+        }
+    except ResearchKitError as error:
+        raise Unable(Failure("vendor", error.message, error.hint)) from None
+    helpers = {helper: path.resolve() for helper in harness.helpers if (path := programs.find(helper))}
+    return host._replace(files=files, helpers=helpers)
+
+
+def settled(member: Member, host: Host) -> Member:
+    """With what the spec leaves open taken from the user's settings for that CLI, and then from our data."""
+    vendor, usual = vendors()[member.harness], harness_named(member.harness).usual(host)
+    # The user's effort was chosen for the user's model, and another may not have it.
+    effort = usual.effort if member.model in (None, usual.model) else None
+    return Member(member.harness, member.model or usual.model or vendor.default_model, member.effort or effort)
+
+
+def skill_names(folders: Iterable[Path]) -> list[str]:
+    names = set()
+    for top in folders:
+        for folder, inner, files in os.walk(top, followlinks=True):
+            if len(Path(folder).relative_to(top).parts) >= 6:  # as deep as codex looks; it also ends a loop of links
+                inner.clear()
+            if "SKILL.md" in files and os.path.isfile(path := f"{folder}/SKILL.md"):
+                with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+                    names |= {os.path.basename(folder), *re.findall(r"(?m)^name:\s*[\"']?([\w:.-]+)", file.read(8192))}
+    return sorted(names)
+
+
+class Installed:
+    """Blocks while it probes, so the engine builds it in a thread."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.vendor = vendors()[name]
+        self.harness = harness_named(name)
+        program = programs.find(name)
+        if program is None:
+            raise Unable(failure(name, "not_installed", f"{name} is not on the PATH."))
+        self.program = program
+        self.host = host_for(name, settings)
+        real = program.resolve()
+        self._identity = f"{real}:{real.stat().st_mtime_ns}:{real.stat().st_size}"
+        self._record = cache_dir() / "versions" / f"{name}.json"
+        self.version, rejected = self._recall() or (self._ask_version(), [])
+        self.host = self.host._replace(rejected=rejected)
+        self.probe(self.harness.launch_probes(self.host))
+
+    def require_safe_version(self) -> None:
+        """An old CLI may ignore a switch that it does not know, and say nothing."""
+        if self.version and version_key(self.version) < version_key(self.vendor.oldest):
+            name, oldest = self.vendor.name, self.vendor.oldest
+            message = f"{name} {self.version} cannot be held read-only; {oldest} or later is needed."
+            raise Unable(failure(name, "unsafe", message))
+
+    def probe(self, probes: Mapping[str, Probe]) -> None:
+        for key, probe in probes.items():
+            argv = [str(self.program), *probe.args]
+            done = programs.capture(argv, env=probe.env, stdin=probe.stdin.encode(), timeout=_PROBE_TIMEOUT)
+            output = done.text + done.stderr.decode(errors="replace")
+            self.host = self.host._replace(probes={**self.host.probes, key: output})
+
+    def learn_rejected(self, option: str) -> None:
+        self.host = self.host._replace(rejected=[*self.host.rejected, option])
+        self._store(self.version, list(self.host.rejected))
+
+    def _package_version(self) -> str | None:
+        """From npm's manifest, which spares starting Node. It also tells two installs with equal launchers apart."""
+        for folder in self.program.resolve().parents[:3]:
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+                manifest = json.loads((folder / "package.json").read_bytes())
+                if manifest["name"] == self.vendor.package:
+                    return str(manifest["version"])
+        return None
+
+    def _ask_version(self) -> str | None:
+        if version := self._package_version():
+            return version
+        said = programs.capture([str(self.program), "--version"], env=self.host.env, timeout=_PROBE_TIMEOUT / 2).text
+        found = re.match(r"[\w -]{0,30}?(\d+\.\d+\.\d+)", said.strip())
+        if found:
+            self._store(found[1], [])
+        return found[1] if found else None
+
+    def _recall(self) -> tuple[str | None, list[str]] | None:
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            record = json.loads(self._record.read_bytes())
+            if record["binary"] == self._identity and self._package_version() in (None, record["version"]):
+                return record["version"], list(record["rejected"])
+        return None
+
+    def _store(self, version: str | None, rejected: list[str]) -> None:
+        with contextlib.suppress(OSError):  # without a cache it is only slower
+            private.make_dir(self._record.parent)
+            record = {"binary": self._identity, "version": version, "rejected": rejected}
+            private.write(self._record, json.dumps(record), durable=False)

@@ -1,0 +1,118 @@
+"""A job is a turn that has not begun. Submitting stores it and makes the caller its owner."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from researchkit.config import members, text
+from researchkit.config.members import Member, Skipped
+from researchkit.errors import ResearchKitError, suggest
+from researchkit.process import programs
+from researchkit.sessions.model import Answer, Attached, Header, Problem, Seat, Terms, Turn, now
+from researchkit.sessions.store import Session, storage_error
+
+
+@dataclass
+class Job:
+    kind: str
+    question: str
+    cwd: Path
+    terms: Terms
+    session: Session | None = None
+    join: Sequence[Member] = ()
+    drop: Sequence[str] = ()
+    only: Sequence[str] = ()
+    skipped: Sequence[Skipped] = ()
+    attachments: Sequence[Attached] = ()
+    given: Sequence[Answer] = ()  # answers from elsewhere that this turn starts with
+    options: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    topic: str | None = None
+    check: Callable[[Header], None] | None = None  # a mode's last word, under the session's lock
+
+    def header(self) -> Header:
+        if self.session:
+            return self.session.header()
+        session_id, title = f"rks_{os.urandom(6).hex()}", text.one_line(self.question, 200)
+        return Header(session_id=session_id, kind=self.kind, cwd=str(self.cwd), title=title, topic=self.topic, created_at=now(), updated_at=now())
+
+    def turn(self, header: Header) -> Turn:
+        """The turn that this job makes next in `header`'s session. The header gets the job's seats and folder."""
+        if self.check:
+            self.check(header)
+        header.cwd = str(self.cwd)
+        answers = [Answer(seat=s.seat, member=str(s.member), harness=s.harness) for s in self._seat(header)]
+        if not answers and not self.given:
+            raise ResearchKitError("That would leave nobody to ask.", "Keep a seat, or add one with --add SPEC.")
+        if self.terms.quorum is not None and not 0 < self.terms.quorum <= len(answers):
+            raise ResearchKitError(f"--quorum cannot be {self.terms.quorum}.", f"Give 1 to {len(answers)}.")
+        for answer, lens in zip(answers, self.terms.lenses, strict=False):
+            answer.lens = lens
+        for spec, reason, hint in self.skipped:
+            error = Problem(kind="model", message=reason[0].upper() + reason[1:], hint=hint)
+            answers.append(Answer(seat=spec, member=spec, harness=None, status="skipped", error=error))
+        return Turn(
+            turn=header.turn_count + 1,
+            question=self.question,
+            cwd=header.cwd,
+            started_at=now(),
+            attachments=list(self.attachments),
+            terms=self.terms,
+            options=self.options,
+            answers=[*self.given, *answers],
+            notices=[*self.notices, *map(str, self.skipped)],
+        )
+
+    def _seat(self, header: Header) -> list[Seat]:
+        for name in self.drop:
+            _seat_named(header, name).retired = True
+        for member in self.join:
+            name = members.seat_for(member, [seat.seat for seat in header.seats])
+            header.seats.append(Seat(seat=name, harness=member.harness, model=member.model, effort=member.effort))
+        only = {_seat_named(header, name).seat for name in self.only}
+        return [seat for seat in header.active if not only or seat.seat in only]
+
+
+def _seat_named(header: Header, name: str) -> Seat:
+    seats = {seat.seat: seat for seat in header.active}
+    if name.lower() not in seats:
+        raise ResearchKitError(f"There is no seat {name!r} in this session.", suggest(name, seats))
+    return seats[name.lower()]
+
+
+class Ticket(NamedTuple):
+    """A stored turn, and the lock that makes its holder the turn's owner."""
+
+    session: Session
+    kind: str
+    turn: Turn
+    lock: int
+
+
+def submit(job: Job) -> Ticket:
+    try:
+        if job.session:
+            return Ticket(job.session, job.kind, *job.session.append(job.turn))
+        session, turn, lock = Session.create(job.header(), job.turn)
+    except OSError as error:
+        raise storage_error(error) from None
+    return Ticket(session, job.kind, turn, lock)
+
+
+def hand_over(ticket: Ticket, worker: str) -> None:
+    """Give the turn to a detached process that runs the module `worker`. The lock is never free in between."""
+    argv = [*programs.helper(worker), str(ticket.session.folder), str(ticket.turn.turn), str(ticket.lock)]
+    try:
+        programs.detach(argv, keep_fd=ticket.lock, log=ticket.session.folder / "worker.log")
+    finally:
+        os.close(ticket.lock)
+
+
+def handed_over() -> Ticket:
+    """The other end of `hand_over`."""
+    folder, number, lock = sys.argv[1:]
+    session = Session(Path(folder))
+    return Ticket(session, session.header().kind, session.turn(int(number)), int(lock))

@@ -1,0 +1,250 @@
+"""One member's part in a turn: resume it or rebuild it, ask, repair a reply, and describe what came of it."""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+from pydantic import BaseModel
+
+from researchkit.config.members import Member
+from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.settings import Settings
+from researchkit.config.text import one_line, well_formed
+from researchkit.config.vendors import same_model, vendors
+from researchkit.engine import briefing, shapes
+from researchkit.engine.attempt import Attempt
+from researchkit.engine.confinement import Grounds
+from researchkit.engine.installed import Installed, settled
+from researchkit.engine.staging import shared_cache, stage
+from researchkit.harnesses.contract import Request, Unable
+from researchkit.harnesses.events import Answered, Ending, Failed, Gone, Rejected
+from researchkit.harnesses.failures import Failure, failure
+from researchkit.project import citations
+from researchkit.project.attachments import MAX_INPUT
+from researchkit.project.tree import Tree
+from researchkit.sessions.model import Answer, Citation, Memory, Problem, Turn, Usage
+from researchkit.sessions.store import Session, storage_error
+
+
+T = TypeVar("T")
+
+
+def prompt_limit(harness: str) -> int:
+    return vendors()[harness].prompt_limit or 2 * MAX_INPUT
+
+
+def checked_citations(text: str, tree: Tree) -> list[Citation]:
+    return [Citation(verified=found.problem is None, **found._asdict()) for found in citations.check(text, tree)]
+
+
+def _in_thread(function: Callable[[], T]) -> Awaitable[T]:
+    return anyio.to_thread.run_sync(function, abandon_on_cancel=True)
+
+
+class Consultation:
+    def __init__(
+        self,
+        session: Session,
+        turn: Turn,
+        answer: Answer,
+        member: Member,
+        grounds: Grounds,
+        settings: Settings,
+        shape: type[BaseModel] | None,
+        report: Callable[[str], None],
+    ) -> None:
+        self._session, self._turn, self._terms = session, turn, turn.terms
+        self._member, self._grounds, self._settings, self._shape = member, grounds, settings, shape
+        self._report = report
+        self._tree = Tree(grounds.project, grounds.patterns, grounds.extra)
+        self._folder = session.vendor_dir(answer.seat)
+        self._attempt: Attempt | None = None
+        self._searched = False
+        self.answer = answer
+        self.memory = session.memory(answer.seat) if turn.terms.remember else Memory()
+
+    async def run(self, deliver: Callable[["Consultation"], None]) -> None:
+        """Calls `deliver` as soon as the answer is complete, and returns when its processes are gone."""
+        began = anyio.current_time()
+        try:
+            async with anyio.create_task_group() as processes:
+                ending = await self._guarded(processes)
+                self.answer.seconds = round(anyio.current_time() - began, 2)
+                self._describe(ending)
+                deliver(self)
+        finally:
+            self.answer.seconds = self.answer.seconds or round(anyio.current_time() - began, 2)
+            if not self._terms.remember:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    async def _guarded(self, processes: TaskGroup) -> Answered | Failed:
+        harness = self._member.harness
+        try:
+            return await self._converse(processes)
+        except Unable as error:
+            self.answer.status = "skipped" if error.skipped else "failed"
+            return Failed(error.failure)
+        except OSError as error:
+            problem = storage_error(error)
+            return Failed(Failure("storage", f"It could not be set up: {error}.", problem.hint))
+        except Exception as error:  # whatever one vendor's files or output provoke, the others go on
+            return Failed(failure(harness, "vendor", f"researchkit could not handle {harness}: {error!r}."))
+
+    async def _converse(self, processes: TaskGroup) -> Answered | Failed:
+        installed = await _in_thread(lambda: Installed(self._member.harness, self._settings))
+        if self.memory.model is None:
+            _, self.memory.model, self.memory.effort = settled(self._member, installed.host)
+        self.answer.requested_model = self.memory.model
+        if installed.version is None:
+            self.answer.notes.append("Its version could not be read, so it was not checked.")
+        terms = self._terms
+        frozen = (self._turn.cwd, terms.system, terms.replace_system, terms.tools, terms.extra_dirs)
+        setting = hashlib.sha256(repr(frozen).encode()).hexdigest()[:16]
+        if self.memory.vendor_id and self.memory.setting != setting:
+            self._forget("its folder or instructions have changed")
+        self.memory.setting = setting
+
+        ending = await self._ask_briefed(processes, installed)
+        if isinstance(ending, Gone) and self.memory.vendor_id:
+            self._forget(f"{self._member.harness} no longer has the session")
+            ending = await self._ask_briefed(processes, installed)
+        if isinstance(ending, Answered) and (problem := self._misshapen(ending.text)):
+            ending = await self._repair(processes, installed, ending.text, problem)
+        if isinstance(ending, Gone | Rejected):
+            return Failed(failure(self._member.harness, "vendor", "It lost its session in the middle of the turn."))
+        return ending
+
+    def _forget(self, reason: str) -> None:
+        self.memory = Memory(model=self.memory.model, effort=self.memory.effort, setting=self.memory.setting)
+        self.answer.notes.append(f"Rebuilt from the transcript: {reason}.")
+
+    def _briefing(self) -> briefing.Briefing:
+        limit = prompt_limit(self._member.harness)
+        return briefing.brief(self._session, self._turn, self.answer, self.memory, self._tree, limit)
+
+    async def _ask_briefed(self, processes: TaskGroup, installed: Installed) -> Ending:
+        text, notes = self._briefing()
+        digests = {path: briefing.fingerprint(self._tree, path) for path in self.memory.files}
+        ending = await self._ask(processes, installed, text)
+        if not isinstance(ending, Gone):
+            self.answer.notes += notes
+        if isinstance(ending, Answered):
+            self.memory.files |= digests
+        return ending
+
+    def _misshapen(self, reply: str) -> str | None:
+        try:
+            if self._shape:
+                shapes.parse(self._shape, reply)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    async def _repair(self, processes: TaskGroup, installed: Installed, reply: str, problem: str) -> Ending:
+        self._report("repairing its reply")
+        self.answer.notes.append("Its first reply was not in the form asked for, so it was asked once more.")
+        recap = [] if self.memory.vendor_id else [self._briefing().prompt, tagged("your_reply", reply)]
+        ending = await self._ask(processes, installed, paragraphs(*recap, prompt("repair", problem=problem)))
+        if isinstance(ending, Answered) and not self._misshapen(ending.text):
+            return ending
+        if isinstance(ending, Failed) and ending.failure.kind in ("model", "unsafe"):
+            return ending
+        message = f"Its reply was not in the form asked for: {one_line(problem, 200)}."
+        return Failed(Failure("malformed", message, "Its raw text is kept. Ask again, or use another member."), reply)
+
+    async def _ask(self, processes: TaskGroup, installed: Installed, text: str) -> Ending:
+        harness, terms = self._member.harness, self._terms
+        if len(text) > prompt_limit(harness):
+            message = f"The prompt has {len(text):,} characters, and {harness} takes {prompt_limit(harness):,}."
+            return Failed(failure(harness, "too_large", message))
+        if self._attempt:
+            await self._attempt.closed.wait()  # a vendor's session has one writer at a time
+        request = self._request(text)
+        staged = await _in_thread(lambda: stage(installed, request, self._grounds, self._settings))
+        self.answer.layers = staged.layers
+        self.answer.notes += [note for note in staged.launch.notes if note not in self.answer.notes]
+        attempt = self._attempt = Attempt(staged, installed.harness.grace, self._doing)
+        with anyio.move_on_after(terms.timeout):
+            await processes.start(attempt.run)
+        ending = attempt.ending or attempt.time_out(terms.timeout)
+        if isinstance(ending, Rejected) and ending.option not in installed.host.rejected:
+            installed.learn_rejected(ending.option)
+            return await self._ask(processes, installed, text)
+        return self._absorb(attempt, ending)
+
+    def _request(self, text: str) -> Request:
+        terms = self._terms
+        shape = shapes.instructions(self._shape) if self._shape else None
+        return Request(
+            prompt=text,
+            cwd=self._grounds.project,
+            state=self._folder / "home",
+            scratch=self._folder / "run",
+            cache=shared_cache(self._member.harness, self._folder / "cache"),
+            new_id=str(uuid.uuid4()),
+            resume=self.memory.vendor_id,
+            persist=terms.remember,
+            model=self.memory.model,
+            effort=self.memory.effort,
+            system=paragraphs(briefing.system_prompt(terms, self._tree), shape),
+            replace_system=terms.replace_system,
+            access=terms.access,
+            tools=terms.tools if terms.access == "project" else (),
+            extra_dirs=[*map(Path, terms.extra_dirs)],
+            max_turns=terms.max_turns,
+            budget_usd=terms.budget_usd,
+        )
+
+    def _doing(self, verb: str, target: str) -> None:
+        self._report(one_line(f"{verb} {self._tree.shown(target) if target.startswith('/') else target}", 120))
+
+    def _absorb(self, attempt: Attempt, ending: Ending) -> Ending:
+        answer, memory = self.answer, self.memory
+        answer.files_read = list(dict.fromkeys([*answer.files_read, *map(self._tree.shown, attempt.files_read)]))
+        answer.model = attempt.models[-1] if attempt.models else answer.model
+        answer.vendor_session_id = (memory.vendor_id or attempt.vendor_id) if self._terms.remember else None
+        self._searched |= attempt.searched
+        if spent := attempt.spent:
+            usage = Usage(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens, cost_usd=spent.cost_usd)
+            if spent.running_total and memory.vendor_id:
+                usage, memory.totals = usage.since(memory.totals), usage
+            elif spent.running_total:
+                memory.totals = usage
+            answer.usage = answer.usage.plus(usage)
+        if not isinstance(ending, Answered):
+            return ending
+
+        asked = memory.model
+        others = [m for m in (attempt.resolved, *attempt.models) if asked and m and not same_model(asked, m)]
+        if others and self._terms.exact_model:
+            return Failed(failure(self._member.harness, "model", f"{others[-1]} answered in place of {asked}."))
+        if others:
+            answer.notes.append(f"{others[-1]} answered in place of {asked}.")
+        else:
+            memory.model = attempt.resolved or asked
+        if self._terms.remember:
+            memory.vendor_id, memory.last_turn = attempt.vendor_id or memory.vendor_id, self._turn.turn
+        return ending
+
+    def _describe(self, ending: Answered | Failed) -> None:
+        answer = self.answer
+        answer.text = well_formed(ending.text).strip("\n")
+        answer.vendor_session_id = answer.vendor_session_id or self.memory.vendor_id
+        if isinstance(ending, Failed):
+            kind, message, hint, _ = ending.failure
+            answer.status = "skipped" if answer.status == "skipped" else "failed"
+            answer.error = Problem(kind=kind, message=well_formed(message), hint=hint)
+            return
+        answer.status = "answered"
+        if self._terms.access != "project":
+            return
+        answer.citations = checked_citations(answer.text.replace("\\n", "\n") if self._shape else answer.text, self._tree)
+        if not answer.files_read:
+            when = " this turn" if self.memory.files else ""
+            answer.notes.append(f"It read no file{when}{'; it only searched' if self._searched else ''}.")
+        self.memory.files |= {path: briefing.fingerprint(self._tree, path) for path in answer.files_read}

@@ -1,0 +1,101 @@
+"""Turning a request into a command that is ready to run, and clearing up after it."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from researchkit.config import private
+from researchkit.config.paths import cache_dir
+from researchkit.config.settings import Settings
+from researchkit.engine.confinement import Grounds, confinement, os_layer, require_layers
+from researchkit.engine.installed import Installed, skill_names
+from researchkit.harnesses.contract import Launch, Request
+from researchkit.process import programs
+from researchkit.process.supervisor import Command
+from researchkit.project.hidden import Hidden, literal
+
+
+class Staged(NamedTuple):
+    command: Command
+    launch: Launch
+    request: Request
+    layers: list[str]
+
+    @property
+    def session_is_gone(self) -> bool:
+        pattern = self.launch.session_file
+        return bool(self.request.resume and pattern and not any(self.request.state.glob(pattern)))
+
+    def clear(self) -> None:
+        """Settings and links can hold credentials, which do not belong in a stored session."""
+        for path in (*self.launch.files, *self.launch.links):
+            with contextlib.suppress(OSError):
+                path.unlink()
+        shutil.rmtree(self.request.scratch, ignore_errors=True)
+
+
+def shared_cache(harness: str, fallback: Path) -> Path:
+    try:
+        return private.make_dir(cache_dir() / "harnesses" / harness)
+    except OSError:
+        return fallback
+
+
+def stage(installed: Installed, request: Request, grounds: Grounds, settings: Settings) -> Staged:
+    harness, layer = installed.harness, os_layer(settings)
+    installed.require_safe_version()
+    require_layers(harness, settings, has_file_tools=bool(request.tools))
+    shutil.rmtree(request.scratch, ignore_errors=True)  # what a killed turn left
+    for folder in (request.scratch, request.state, request.cache, request.scratch / "tmp"):
+        private.make_dir(folder)
+    if request.access != "project":
+        request = request._replace(cwd=private.make_dir(request.scratch / "empty"))
+
+    hidden, exposed = list(grounds.patterns) if request.tools else [], False
+    if request.tools and harness.needs_masks:
+        secrets = grounds.secrets()
+        # A CLI's own login has to stay visible to it, and lies in the project when that is the home folder.
+        exposed = bool(secrets) and (layer.problem is not None or Path.home().resolve().is_relative_to(grounds.project))
+        hidden += _odd_spellings(secrets, grounds) if exposed else []
+    scope = request.scratch / "scope.json"
+    limits = {"root": str(request.cwd), "extra": [*map(str, grounds.extra)], "hidden": hidden, "exposed": exposed}
+    private.write(scope, json.dumps(limits | {"tools": list(request.tools)}), durable=False)
+    request = request._replace(
+        hidden=hidden,
+        exposed=exposed,
+        skills=skill_names(harness.skill_dirs(installed.host, request.cwd, request.prompt)),
+        file_server=[*programs.helper("researchkit.project.file_server"), str(scope)],
+        gate=shlex.join([*programs.helper("researchkit.project.gate"), str(scope)]) + " || exit 2",
+    )
+
+    launch = harness.launch(request, installed.host)
+    for path, content in launch.files.items():
+        private.make_dir(path.parent)
+        private.write(path, content, durable=False)
+    for link, target in launch.links.items():
+        if link.is_symlink() or link.is_file():
+            link.unlink()
+        if os.path.exists(target) and not link.exists():
+            link.symlink_to(target.resolve())
+    for folder in launch.needs if installed.host.home.resolve().is_relative_to(grounds.project) else ():
+        private.make_dir(folder)  # it could not create its own folder in a read-only home
+
+    argv = [str(installed.program), *launch.args]
+    if layer.problem is None:
+        argv = layer.wrap(argv, confinement(installed, request, launch, grounds), request.cwd)
+    # Error reports, which gemini makes world-readable, go to a private folder.
+    env = launch.env | {"TMPDIR": str(request.scratch / "tmp"), "PWD": str(request.cwd)}
+    stdout_file = request.scratch / "stdout" if launch.stdout_to_file else None
+    command = Command(argv, request.cwd, env, launch.stdin.encode(), stdout_file)
+    return Staged(command, launch, request, ["vendor"] if layer.problem else ["vendor", "os"])
+
+
+def _odd_spellings(secrets: list[Path], grounds: Grounds) -> list[str]:
+    """Patterns for secrets that a vendor's matching would miss: another letter case, or a link's target."""
+    names = [path.relative_to(grounds.project).as_posix() for path in secrets if grounds.project in path.parents]
+    hidden = Hidden(grounds.patterns)
+    return [literal(name) for name in names if os.path.basename(name).lower() != os.path.basename(name) or f"{name}/" not in hidden]

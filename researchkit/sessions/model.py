@@ -1,0 +1,162 @@
+"""What is stored. Every field here is part of the format: add fields with defaults, and never rename one."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from researchkit.config.members import Member
+from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
+from researchkit.sessions.index import FORMAT
+
+Status = Literal["running", "done", "failed", "cancelled"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class Stored(BaseModel):
+    # Fields that a later release of the same format added survive a rewrite by this one.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Problem(Stored):
+    kind: str
+    message: str
+    hint: str = ""
+
+
+class Usage(Stored):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def plus(self, other: "Usage") -> "Usage":
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Usage.model_fields}
+        return Usage(**{name: b if a is None else a + (b or 0) for name, (a, b) in pairs.items()})
+
+    def since(self, earlier: "Usage") -> "Usage":
+        """The growth of a running total. One that fell has been reset, and counts from zero."""
+        pairs = {name: (getattr(self, name), getattr(earlier, name) or 0) for name in Usage.model_fields}
+        return Usage(**{name: a if a is None or a < b else a - b for name, (a, b) in pairs.items()})
+
+
+class Citation(Stored):
+    path: str
+    line: int
+    verified: bool
+    end_line: int | None = None
+    problem: str | None = None
+
+
+class Answer(Stored):
+    seat: str
+    member: str
+    harness: str | None
+    status: Literal["running", "answered", "failed", "skipped", "cancelled"] = "running"
+    text: str = ""
+    error: Problem | None = None
+    model: str | None = None  # as the vendor reported it
+    requested_model: str | None = None
+    vendor_session_id: str | None = None
+    seconds: float | None = None
+    usage: Usage = Usage()
+    files_read: list[str] = []
+    citations: list[Citation] = []
+    notes: list[str] = []
+    layers: list[str] = []  # what held it read-only: "vendor", "os"
+    lens: str | None = None
+
+
+class Attached(Stored):
+    name: str
+    text: str
+
+
+class Terms(Stored):
+    """How the members of a turn are asked."""
+
+    system: str = ""
+    replace_system: bool = False
+    prompt: str | None = None  # sent in place of the question, where a mode words it differently
+    lenses: dict[str, str] = {}  # by label
+    access: Access = "project"
+    tools: list[Tool] = list(READ_TOOLS)
+    extra_dirs: list[str] = []
+    hidden: list[str] = []
+    remember: bool = True  # keep a vendor session to resume
+    exact_model: bool = False  # another model answering is a failure
+    share: bool = False
+    timeout: float = 1800
+    quorum: int | None = None
+    max_turns: int | None = None
+    budget_usd: float | None = None
+
+
+class Turn(Stored):
+    turn: int
+    question: str
+    cwd: str
+    status: Status = "running"
+    started_at: str
+    finished_at: str | None = None
+    attachments: list[Attached] = []
+    terms: Terms = Terms()
+    options: dict[str, Any] = {}  # the mode's own input
+    answers: list[Answer] = []
+    result: dict[str, Any] = {}  # the mode's own fields of the JSON output
+    error: Problem | None = None
+    notices: list[str] = []
+
+    @property
+    def answered(self) -> list[Answer]:
+        return [answer for answer in self.answers if answer.status == "answered"]
+
+    def end(self, status: Status, error: Problem | None = None) -> None:
+        self.status, self.error = status, error or self.error
+        for answer in self.answers:
+            if answer.status == "running":
+                answer.status, answer.error = ("failed", error) if error else ("cancelled", None)
+
+
+class Seat(Stored):
+    seat: str
+    harness: str
+    model: str | None = None
+    effort: str | None = None
+    retired: bool = False
+
+    @property
+    def member(self) -> Member:
+        return Member(self.harness, self.model, self.effort)
+
+
+class Header(Stored):
+    format: int = FORMAT
+    session_id: str
+    kind: str
+    cwd: str
+    title: str
+    topic: str | None = None  # what a mode finds its sessions by, such as a persona's name
+    created_at: str
+    updated_at: str
+    turn_count: int = 0
+    status: Status = "running"  # of the newest turn
+    seats: list[Seat] = []
+
+    @property
+    def active(self) -> list[Seat]:
+        return [seat for seat in self.seats if not seat.retired]
+
+
+class Memory(Stored):
+    """Where a seat's vendor session stands. It is a cache: the transcript can rebuild all but the pinned model."""
+
+    model: str | None = None
+    effort: str | None = None
+    vendor_id: str | None = None
+    last_turn: int = 0  # the vendor session knows every turn up to this one
+    setting: str = ""  # a digest of what a vendor freezes when its session opens
+    totals: Usage = Usage()  # for a vendor that reports running totals
+    files: dict[str, str] = {}  # a digest of each file that it has read

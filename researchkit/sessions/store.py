@@ -1,0 +1,177 @@
+"""One session's folder. `docs/storage.md` describes the layout."""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from researchkit.config import private
+from researchkit.config.paths import sessions_dir
+from researchkit.errors import ResearchKitError
+from researchkit.sessions import index, locks
+from researchkit.sessions.model import Header, Memory, Problem, Turn, now
+
+M = TypeVar("M", bound=BaseModel)
+STATE_VERSION = 1
+
+
+def storage_error(error: OSError, exit_code: int = 2) -> ResearchKitError:
+    hint = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it writable"
+    hint += ", or set RESEARCHKIT_SESSIONS_DIR to another folder."
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        hint += " If an agent's sandbox blocks it, run researchkit outside the sandbox or through its MCP server."
+    message = f"Cannot write to the sessions folder {sessions_dir()}: {error.strerror or error}."
+    return ResearchKitError(message, hint, kind="storage", exit_code=exit_code)
+
+
+def _read(model: type[M], path: Path) -> M:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise index.damaged(path, error.strerror) from None
+    except ValidationError as error:
+        raise index.damaged(path, error.errors(include_input=False)[0]["msg"]) from None
+
+
+def _write(path: Path, value: BaseModel) -> None:
+    private.make_dir(path.parent)
+    private.write(path, value.__pydantic_serializer__.to_json(value, indent=1))
+
+
+class Session:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.id = folder.name
+
+    @classmethod
+    def find(cls, reference: str, kind: str | None, here: Path) -> "Session":
+        session = cls(sessions_dir() / index.resolve(reference, kind, here))
+        if kind not in (None, actual := session.header().kind):
+            hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
+            raise ResearchKitError(f"{session.id} is of the kind {actual}, not {kind}.", hint)
+        return session
+
+    @classmethod
+    def create(cls, header: Header, first: Callable[[Header], Turn]) -> tuple["Session", Turn, int]:
+        """The session appears whole or not at all. Returns what `append` does, after the session."""
+        root = private.make_dir(sessions_dir())
+        draft = cls(private.make_dir(root / f".new-{header.session_id}"))
+        try:
+            turn, lock = draft._add(header, first)
+            os.rename(draft.folder, root / header.session_id)
+        except BaseException:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+            raise
+        return cls(root / header.session_id), turn, lock
+
+    def append(self, build: Callable[[Header], Turn]) -> tuple[Turn, int]:
+        """Store the next turn. Whoever holds the returned lock owns it. `build` may change the header."""
+        with self.editing():
+            return self._add(self.header(), build)
+
+    def _add(self, header: Header, build: Callable[[Header], Turn]) -> tuple[Turn, int]:
+        turn = build(header)
+        private.make_dir(self.folder / "live")
+        lock = locks.take(self.live(turn.turn, "lock"))
+        try:
+            self.save(turn)
+            header.turn_count, header.status, header.updated_at = turn.turn, "running", now()
+            _write(self.folder / index.HEADER, header)
+        except BaseException:
+            os.close(lock)
+            raise
+        return turn, lock
+
+    def editing(self) -> contextlib.AbstractContextManager[None]:
+        """Held for a moment around each change to a file that several processes write."""
+        return locks.holding(self.folder / "lock")
+
+    def header(self) -> Header:
+        index.read_header(self.folder)
+        header = _read(Header, self.folder / index.HEADER)
+        while index.turn_file(self.folder, header.turn_count + 1).exists():  # a crash between the two writes
+            header.turn_count += 1
+        return header
+
+    def turn(self, number: int) -> Turn:
+        """The turn as it truly stands: one that says `running` and has no owner has lost its worker."""
+        path = index.turn_file(self.folder, number)
+        turn = _read(Turn, path)
+        if turn.status == "running" and not locks.is_held(self.live(number, "lock")):
+            turn = _read(Turn, path)  # it may have finished in between
+            if turn.status == "running":
+                hint = "Finished answers are kept. Ask again to go on."
+                turn.end("failed", Problem(kind="worker_lost", message="The process running this turn died.", hint=hint))
+        return turn
+
+    def turns(self) -> Iterator[Turn]:
+        return map(self.turn, range(1, self.header().turn_count + 1))
+
+    def save(self, turn: Turn) -> None:
+        _write(index.turn_file(self.folder, turn.turn), turn)
+
+    def finish(self, turn: Turn) -> None:
+        self.save(turn)
+        with self.editing():
+            header = self.header()
+            header.updated_at = now()
+            if header.turn_count == turn.turn:
+                header.status = turn.status
+            _write(self.folder / index.HEADER, header)
+
+    def release(self, number: int, lock: int) -> None:
+        for ending in ("activity", "cancel", "lock"):
+            with contextlib.suppress(OSError):
+                self.live(number, ending).unlink()
+        os.close(lock)
+
+    def live(self, number: int, ending: str) -> Path:
+        return index.live_file(self.folder, number, ending)
+
+    def live_turns(self) -> list[int]:
+        return index.live_turns(self.folder)
+
+    def vendor_dir(self, seat: str) -> Path:
+        return self.folder / "vendor" / seat
+
+    def memory(self, seat: str) -> Memory:
+        path = self.folder / "seats" / f"{seat}.json"
+        try:
+            return _read(Memory, path) if path.exists() else Memory()
+        except ResearchKitError:
+            with contextlib.suppress(OSError):
+                path.rename(path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
+            return Memory()
+
+    def remember(self, seat: str, memory: Memory) -> None:
+        _write(self.folder / "seats" / f"{seat}.json", memory)
+
+    def state(self) -> dict[str, Any]:
+        """A mode's own state, which the store does not interpret."""
+        path = self.folder / "state.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["version"] > STATE_VERSION:
+                raise ResearchKitError(f"{path} is newer than this researchkit reads.", "Upgrade researchkit.")
+            return dict(stored["state"])
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise index.damaged(path, error) from None
+
+    def save_state(self, state: dict[str, Any]) -> None:
+        private.write(self.folder / "state.json", json.dumps({"version": STATE_VERSION, "state": state}, indent=1))
+
+    def remove(self) -> None:
+        doomed = self.folder.with_name(f".removed-{self.id}")
+        with self.editing():
+            if self.live_turns():
+                raise ResearchKitError(f"{self.id} is running.", f"End it first: researchkit sessions cancel {self.id}")
+            self.folder.rename(doomed)
+        shutil.rmtree(doomed)
