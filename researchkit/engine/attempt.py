@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 import anyio
-from anyio.abc import TaskStatus
 
 from researchkit.config.text import MIB, well_formed
+from researchkit.config.vendors import same_model
 from researchkit.engine.staging import Staged
 from researchkit.harnesses import events
 from researchkit.harnesses.events import Ending, Event, Failed
@@ -16,27 +16,28 @@ RETRY_BUDGET = 80.0  # seconds of retrying with no progress; the request in flig
 
 
 class Attempt:
-    def __init__(self, staged: Staged, grace: float, report: Callable[[str, str], None]) -> None:
+    def __init__(self, staged: Staged, grace: float, report: Callable[[str, str], None], *, exact: bool) -> None:
+        """With `exact`, the first sign of another model than the one requested ends the attempt."""
+        self._exact = exact
         self._staged = staged
         self._reader = staged.launch.reader
         self._grace = grace
         self._report = report
         self._child = Child(staged.command, self._on_stdout, self._on_stderr)
-        self._on_ending: Callable[[], None] = lambda: None
+        self._ended = anyio.Event()
         self._retrying_since: float | None = None
         self._retries: list[Failure] = []
         self.closed = anyio.Event()
         self.ending: Ending | None = None
         self.vendor_id: str | None = None
         self.resolved: str | None = None
-        self.models: list[str] = []  # each that answered
+        self.model: str | None = None
+        self.substitution: str | None = None
         self.spent: events.Spent | None = None
         self.files_read: list[str] = []
         self.searched = False
 
-    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        """Counts as started once `ending` is set, so that an answer need not wait for its process to exit."""
-        self._on_ending = task_status.started
+    async def run(self) -> None:
         try:
             if self._staged.session_is_gone:
                 return self._end(events.Gone())
@@ -51,9 +52,21 @@ class Attempt:
             self._staged.clear()
             self.closed.set()
 
-    def time_out(self, seconds: float) -> Failed:
+    async def result(self, timeout: float) -> Ending:
+        """Known before `run` returns: an answer need not wait for its process to exit."""
+        with anyio.move_on_after(timeout):
+            await self._ended.wait()
         retrying = f" It was retrying after: {self._retries[-1].message}" if self._retries else ""
-        return self._reader.fail("timeout", f"No answer within {seconds:g} s.{retrying}")
+        self._end(self._reader.fail("timeout", f"No answer within {timeout:g} s.{retrying}"))
+        assert self.ending is not None
+        return self.ending
+
+    def _compare(self, model: str) -> None:
+        asked = self._staged.request.model
+        if asked and not same_model(asked, model):
+            self.substitution = f"{model} was used in place of {asked}."
+            if self._exact:
+                self._end(self._reader.fail("model", self.substitution)._replace(text=""))
 
     def _on_stdout(self, line: str) -> None:
         if self.ending is None:
@@ -71,8 +84,10 @@ class Attempt:
                     self._report("thinking", "")
                 case events.Resolved(model):
                     self.resolved = model
+                    self._compare(model)
                 case events.AnsweredBy(model):
-                    self.models += [] if model in self.models else [model]
+                    self.model = model
+                    self._compare(model)
                 case events.Using(verb, target):
                     self._retrying_since, self._retries = None, []
                     self.searched |= verb == "searching"
@@ -108,4 +123,4 @@ class Attempt:
             ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
         self.ending = ending
         self._child.stop(self._grace if isinstance(ending, events.Answered) else 0)
-        self._on_ending()
+        self._ended.set()

@@ -72,7 +72,7 @@ def _transcript(session: Session, numbers: Sequence[int], seat: str, room: int) 
         except ResearchKitError:
             gaps.append(f"turn {number}, which is damaged")
             continue
-        own = next((answer.text for answer in turn.answered if answer.seat == seat), None)
+        own = next((answer.text for answer in turn.answered if answer.seat == seat or turn.terms.adviser), None)
         allowed = room if kept or len(numbers) == 1 else room * 3 // 4  # the newest turns need room too
         whole = _turn_text(turn, question_of(turn), own)
         if len(whole) > allowed:

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from researchkit.config.paths import sessions_dir
@@ -17,6 +17,8 @@ from researchkit.process import programs, sandbox
 from researchkit.process.sandbox import Confinement, Sandbox
 from researchkit.project import git
 from researchkit.project.hidden import Hidden, literal
+from researchkit.project.tree import Tree
+from researchkit.sessions.model import Turn
 
 MAX_MASKS = 2000  # bwrap takes 9,000 arguments
 _probing = threading.Lock()
@@ -45,12 +47,14 @@ def require_layers(harness: Harness, settings: Settings, *, has_file_tools: bool
 class Grounds:
     """The folders of one turn. What is slow to find is found once, by whichever member needs it first."""
 
-    def __init__(self, project: Path, extra: Sequence[Path], patterns: Sequence[str]) -> None:
-        self.project = project
-        self.extra = extra
+    def __init__(self, turn: Turn) -> None:
+        self.project = Path(turn.cwd)
+        self.root = Path(turn.terms.root or turn.cwd)
+        self.extra = [*map(Path, turn.terms.extra_dirs)]
         ours = [sessions_dir(), *(Path.home().resolve() / name for name in data("secrets")["in_home"])]
-        inside = [(path, root) for path in ours for root in (project, *extra) if root in path.parents]
-        self.patterns = [*patterns, *(literal(path.relative_to(root).as_posix()) for path, root in inside)]
+        inside = [(path, root) for path in ours for root in (self.project, *self.extra) if root in path.parents]
+        self.patterns = [*turn.terms.hidden, *(literal(path.relative_to(root).as_posix()) for path, root in inside)]
+        self.tree = Tree(self.project, self.patterns, self.extra)
         self._secrets: list[Path] | None = None
         self._searching = threading.Lock()
 
@@ -69,13 +73,9 @@ def confinement(installed: Installed, request: Request, launch: Launch, grounds:
     sealed = installed.harness.reads_outside
     own = [request.state, request.scratch, request.cache, *launch.needs, *launch.links.values()]
     writable = [path.resolve() for path in own] + (own if sealed else [])
-    read_only = [request.cwd]
-    if request.tools or not sealed:
-        read_only += [grounds.project, *grounds.extra]
-    if not sealed:  # a sealed member does not see them at all
-        read_only += git.metadata_dirs(grounds.project)
-    else:
-        read_only += _runtime(installed)
+    read_only = [request.cwd, *grounds.extra]
+    # What a sealed member is not given, it does not see at all.
+    read_only += _runtime(installed) if sealed else [grounds.root, *git.metadata_dirs(grounds.root)]
     masked = grounds.secrets() if request.tools and installed.harness.needs_masks else []
     return Confinement(read_only, writable, [path for path in masked if path not in writable], sealed)
 

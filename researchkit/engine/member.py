@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import uuid
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TypeVar
 
 import anyio
@@ -15,7 +14,7 @@ from researchkit.config.members import Member
 from researchkit.config.prompts import paragraphs, prompt, tagged
 from researchkit.config.settings import Settings
 from researchkit.config.text import one_line, well_formed
-from researchkit.config.vendors import same_model, vendors
+from researchkit.config.vendors import vendors
 from researchkit.engine import briefing, shapes
 from researchkit.engine.attempt import Attempt
 from researchkit.engine.confinement import Grounds
@@ -61,7 +60,7 @@ class Consultation:
         self._session, self._turn, self._terms = session, turn, turn.terms
         self._member, self._grounds, self._settings, self._shape = member, grounds, settings, shape
         self._report = report
-        self._tree = Tree(grounds.project, grounds.patterns, grounds.extra)
+        self._tree = grounds.tree
         self._folder = session.vendor_dir(answer.seat)
         self._attempt: Attempt | None = None
         self._searched = False
@@ -168,10 +167,9 @@ class Consultation:
         staged = await _in_thread(lambda: stage(installed, request, self._grounds, self._settings))
         self.answer.layers = staged.layers
         self.answer.notes += [note for note in staged.launch.notes if note not in self.answer.notes]
-        attempt = self._attempt = Attempt(staged, installed.harness.grace, self._doing)
-        with anyio.move_on_after(terms.timeout):
-            await processes.start(attempt.run)
-        ending = attempt.ending or attempt.time_out(terms.timeout)
+        attempt = self._attempt = Attempt(staged, installed.harness.grace, self._doing, exact=terms.adviser)
+        processes.start_soon(attempt.run)
+        ending = await attempt.result(terms.timeout)
         if isinstance(ending, Rejected) and ending.option not in installed.host.rejected:
             installed.learn_rejected(ending.option)
             return await self._ask(processes, installed, text)
@@ -179,9 +177,9 @@ class Consultation:
 
     def _request(self, text: str) -> Request:
         terms = self._terms
-        shape = shapes.instructions(self._shape) if self._shape else None
         return Request(
-            prompt=text,
+            # Not in the system prompt, which vendors freeze: the shape can differ from turn to turn.
+            prompt=paragraphs(text, self._shape and shapes.instructions(self._shape)),
             cwd=self._grounds.project,
             state=self._folder / "home",
             scratch=self._folder / "run",
@@ -191,11 +189,11 @@ class Consultation:
             persist=terms.remember,
             model=self.memory.model,
             effort=self.memory.effort,
-            system=paragraphs(briefing.system_prompt(terms, self._tree), shape),
+            system=briefing.system_prompt(terms, self._tree),
             replace_system=terms.replace_system,
             access=terms.access,
             tools=terms.tools if terms.access == "project" else (),
-            extra_dirs=[*map(Path, terms.extra_dirs)],
+            extra_dirs=self._grounds.extra,
             max_turns=terms.max_turns,
             budget_usd=terms.budget_usd,
         )
@@ -206,7 +204,7 @@ class Consultation:
     def _absorb(self, attempt: Attempt, ending: Ending) -> Ending:
         answer, memory = self.answer, self.memory
         answer.files_read = list(dict.fromkeys([*answer.files_read, *map(self._tree.shown, attempt.files_read)]))
-        answer.model = attempt.models[-1] if attempt.models else answer.model
+        answer.model = attempt.model or answer.model
         answer.vendor_session_id = (memory.vendor_id or attempt.vendor_id) if self._terms.remember else None
         self._searched |= attempt.searched
         if spent := attempt.spent:
@@ -219,14 +217,10 @@ class Consultation:
         if not isinstance(ending, Answered):
             return ending
 
-        asked = memory.model
-        others = [m for m in (attempt.resolved, *attempt.models) if asked and m and not same_model(asked, m)]
-        if others and self._terms.exact_model:
-            return Failed(failure(self._member.harness, "model", f"{others[-1]} answered in place of {asked}."))
-        if others:
-            answer.notes.append(f"{others[-1]} answered in place of {asked}.")
+        if attempt.substitution:
+            answer.notes.append(attempt.substitution)
         else:
-            memory.model = attempt.resolved or asked
+            memory.model = attempt.resolved or memory.model
         if self._terms.remember:
             memory.vendor_id, memory.last_turn = attempt.vendor_id or memory.vendor_id, self._turn.turn
         return ending

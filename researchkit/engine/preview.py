@@ -1,7 +1,6 @@
 """What a job would send, and to whom. Nothing is started or stored."""
 
 import contextlib
-from pathlib import Path
 from typing import Any
 
 from researchkit.config.settings import load_settings
@@ -11,7 +10,7 @@ from researchkit.engine.jobs import Job
 from researchkit.engine.member import prompt_limit
 from researchkit.harnesses.contract import Unable
 from researchkit.process import programs
-from researchkit.project.tree import Tree
+from researchkit.engine.confinement import Grounds
 from researchkit.sessions.model import Memory
 
 
@@ -19,7 +18,7 @@ def preview(job: Job) -> dict[str, Any]:
     header = job.header()
     turn = job.turn(header)
     terms = turn.terms
-    tree = Tree(job.cwd, terms.hidden, [*map(Path, terms.extra_dirs)])
+    tree = Grounds(turn).tree
     seats = {seat.seat: seat.member for seat in header.seats}
     members = []
     for answer in (answer for answer in turn.answers if answer.status == "running"):

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import anyio
 from pydantic import BaseModel
@@ -33,8 +32,7 @@ class Run:
         self._observer = observer
         self._doing: dict[str, str] = {}
         self._unsaved = False
-        terms = self.turn.terms
-        self.grounds = Grounds(Path(self.turn.cwd), [*map(Path, terms.extra_dirs)], terms.hidden)
+        self.grounds = Grounds(self.turn)
 
     async def ask_members(self, shape: type[BaseModel] | None = None) -> None:
         """Ask every seat of the turn at once, storing and announcing each answer as it arrives."""

@@ -80,6 +80,7 @@ class Reader(ABC):
         self.harness = harness
         self.texts: list[str] = []  # since the last tool call: what becomes the answer
         self._earlier: list[str] = []
+        self._garbled = False
         self._reads: dict[str, str] = {}
         self._stderr: deque[str] = deque(maxlen=40)
 
@@ -89,6 +90,7 @@ class Reader(ABC):
             for event in self.on_event(json.loads(line)):
                 events.append(event)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            self._garbled = True
             if not line.startswith("{"):
                 self._keep(line)
         return events
@@ -101,6 +103,8 @@ class Reader(ABC):
         said = "\n".join(self._stderr)
         if ending := self.on_exit(code, said):
             return ending
+        if code == 0 and self._garbled:
+            return self.fail("malformed", f"Its output was not the stream of events asked for. {said[-300:]}".strip())
         if code == 0:
             return self.fail("empty", f"{self.harness} exited without an answer. {said[-300:]}".strip())
         reason = "\n".join(list(self._stderr)[-4:]) or f"{self.harness} exited with status {code} and no message."

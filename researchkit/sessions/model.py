@@ -85,8 +85,9 @@ class Terms(Stored):
     tools: list[Tool] = list(READ_TOOLS)
     extra_dirs: list[str] = []
     hidden: list[str] = []
+    root: str | None = None  # the whole project, where members work in a part of it
     remember: bool = True  # keep a vendor session to resume
-    exact_model: bool = False  # another model answering is a failure
+    adviser: bool = False  # one voice: no other model may stand in, and every earlier answer is its own
     share: bool = False
     timeout: float = 1800
     quorum: int | None = None

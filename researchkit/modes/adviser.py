@@ -1,0 +1,54 @@
+"""What the single advisers share: one member, chosen before sending and never replaced."""
+
+from pydantic import BaseModel
+
+from researchkit.config import members
+from researchkit.config.settings import load_settings
+from researchkit.config.vendors import vendors
+from researchkit.engine.jobs import Job
+from researchkit.engine.run import Run
+from researchkit.errors import ResearchKitError
+from researchkit.modes.inquiry import Inquiry, require_same_members
+from researchkit.process import programs
+from researchkit.sessions.model import Answer
+
+ANOTHER_MODEL = "pick another model with --harnesses SPEC"
+
+
+def seat_adviser(job: Job, inquiry: Inquiry, harness: str | None = None) -> Job:
+    """The member named, else the flagship of `harness`, else the first flagship that is installed."""
+    job.terms.adviser = True
+    if job.session:
+        require_same_members(job, inquiry, "Leave out --session to start again with another adviser.")
+        return job
+    specs = members.split(inquiry.harnesses)
+    if len(specs) > 1:
+        raise ResearchKitError(f"{job.kind} has one adviser.", "Name one, or use `researchkit council`.")
+    named = members.parse_one(specs[0]) if specs else None
+    if named is None or inquiry.flagship:
+        named = load_settings().flagship(named.harness if named else harness or _first_installed())
+    job.join = [named]
+    return job
+
+
+def _first_installed() -> str:
+    if name := next((name for name in vendors() if programs.find(name)), None):
+        return name
+    first = next(iter(vendors().values()))
+    hint = f"Install one, as with `{first.install}`, or go on without advice."
+    raise ResearchKitError("The advice did not happen: no vendor CLI is installed.", hint, kind="not_installed", exit_code=1)
+
+
+async def consult(run: Run, shape: type[BaseModel] | None, way_on: str = ANOTHER_MODEL) -> Answer:
+    """The adviser's answer. Anything less fails the turn: no other model is tried."""
+    await run.ask_members(shape)
+    answer = run.turn.answers[0]
+    run.turn.result["adviser"] = {
+        "member": answer.member,
+        "model": answer.model or answer.requested_model,
+        "model_status": "verified" if answer.model and not answer.error else "requested",
+    }
+    if answer.error:
+        hint = f"Either {way_on}, or go on without this advice."
+        raise ResearchKitError(f"The advice did not happen. {answer.error.message}", hint, kind=answer.error.kind)
+    return answer

@@ -1,0 +1,77 @@
+"""`checkpoint`: one reply from a fresh adviser, who knows the packet and nothing else."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from researchkit.config.paths import project_dir
+from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.text import well_formed
+from researchkit.engine import shapes
+from researchkit.engine.jobs import Job
+from researchkit.engine.run import Run
+from researchkit.errors import ResearchKitError
+from researchkit.modes.adviser import consult, seat_adviser
+from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.sessions.store import Session
+
+
+class Packet(NamedTuple):
+    task: str | None = None
+    phase: str | None = None
+    evidence: Sequence[str] = ()  # files
+    tried: Sequence[str] = ()
+    constraint: Sequence[str] = ()
+    want: str | None = None
+    prior: Sequence[str] = ()  # session ids
+
+
+class Assumption(BaseModel):
+    assumption: str
+    would_change: str = Field(description="What finding would change the answer, and to what")
+
+
+class Counsel(BaseModel):
+    summary: str = Field(min_length=1)
+    reframed_problem: str
+    do: list[str]
+    avoid: list[str]
+    alternatives: list[str]
+    risks: list[str]
+    assumptions: list[Assumption]
+
+
+def job(inquiry: Inquiry, packet: Packet) -> Job:
+    inquiry = inquiry._replace(context_files=[*packet.evidence, *inquiry.context_files])
+    made = draft("checkpoint", inquiry, system=paragraphs(prompt("adviser"), prompt("checkpoint")), remember=False)
+    parts = [
+        ("task", packet.task),
+        ("phase", packet.phase),
+        *(("already_tried", text) for text in packet.tried),
+        *(("constraint", text) for text in packet.constraint),
+        *(("earlier_counsel", _counsel_of(reference, inquiry)) for reference in packet.prior),
+        ("kind_of_answer_wanted", packet.want),
+        ("question", made.question),
+    ]
+    made.terms.prompt = well_formed(paragraphs(*(tagged(tag, text) for tag, text in parts if text)))
+    if not made.attachments:
+        made.notices.append("With no evidence the advice will be weak. Attach some with --evidence FILE or --diff.")
+    return seat_adviser(made, inquiry)
+
+
+def _counsel_of(reference: str, inquiry: Inquiry) -> str:
+    session = Session.find(reference, "checkpoint" if reference == "last" else None, project_dir(inquiry.cwd))
+    turn = session.turn(session.header().turn_count)
+    if result := turn.result.get("counsel") or turn.result.get("verdict"):
+        return paragraphs(tagged("question", turn.question), json.dumps(result, ensure_ascii=False, indent=1))
+    if not turn.answered:
+        raise ResearchKitError(f"{session.id} holds no counsel to forward.", "Give --prior a session that was answered.")
+    return paragraphs(tagged("question", turn.question), *(tagged("answer", answer.text) for answer in turn.answered))
+
+
+async def conduct(run: Run) -> None:
+    run.turn.result["counsel"] = None
+    answer = await consult(run, Counsel)
+    run.turn.result["counsel"] = shapes.parse(Counsel, answer.text).model_dump()

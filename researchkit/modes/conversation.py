@@ -1,0 +1,36 @@
+"""`advise-session` and `advise`: every member answers in its own words."""
+
+from collections.abc import Sequence
+
+from researchkit.config import members
+from researchkit.config.members import Member, Skipped
+from researchkit.config.prompts import paragraphs, prompt
+from researchkit.engine.jobs import Job
+from researchkit.engine.run import Run
+from researchkit.errors import ResearchKitError
+from researchkit.modes.inquiry import Inquiry, draft, require_same_members, seat_chosen
+
+
+def session_job(
+    inquiry: Inquiry, only: Sequence[str] = (), add: Sequence[str] = (), drop: Sequence[str] = (), share: bool = False
+) -> Job:
+    job = draft("session", inquiry, system=prompt("adviser"), share=share)
+    if job.session is None:
+        if flag := next((f for f, v in {"only": only, "add": add, "drop": drop, "share": share}.items() if v), None):
+            raise ResearchKitError(f"--{flag} applies to a follow-up.", "Add --session ID, or use --harnesses.")
+        return seat_chosen(job, inquiry)
+    require_same_members(job, inquiry, "Use --add, --drop or --only, or start a new session.")
+    added = [members.parse(spec) for spec in members.split(add)]
+    job.join = [member for member in added if isinstance(member, Member)]
+    job.skipped = [member for member in added if isinstance(member, Skipped)]
+    job.only, job.drop = members.split(only), list(dict.fromkeys(members.split(drop)))
+    return job
+
+
+def cold_job(inquiry: Inquiry) -> Job:
+    system = paragraphs(prompt("adviser"), prompt("cold"))
+    return seat_chosen(draft("advise", inquiry, system=system, access="nothing", remember=False), inquiry)
+
+
+async def conduct(run: Run) -> None:
+    await run.ask_members()

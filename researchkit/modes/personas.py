@@ -1,0 +1,165 @@
+"""`persona`: an adviser with a point of view and a memory. Its file can narrow what a member may do, never widen it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from researchkit.config.paths import bundled_dir, project_dir
+from researchkit.config.prompts import paragraphs, prompt
+from researchkit.config.settings import hidden_patterns, load_settings
+from researchkit.engine.jobs import Job
+from researchkit.engine.run import Run
+from researchkit.errors import ResearchKitError
+from researchkit.harnesses import harness_named
+from researchkit.harnesses.contract import READ_TOOLS, Tool
+from researchkit.modes import persona_files
+from researchkit.modes.adviser import consult
+from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.persona_files import Fault, Persona
+from researchkit.project.hidden import literal
+from researchkit.project.tree import OffLimits, Tree
+from researchkit.sessions import index
+from researchkit.sessions.model import Usage
+from researchkit.sessions.store import Session
+
+
+class Grant(NamedTuple):
+    """What a persona gets of what it asks for."""
+
+    cwd: Path
+    extra_dirs: list[Path]
+    tools: list[Tool]
+    refusals: list[Fault]
+
+
+def grant(persona: Persona, project: Path) -> Grant:
+    fields, refusals = persona.fields, []
+    allowed = {name.lower() for name in fields.allowed_tools}
+    # A rule such as Read(secrets/**) cannot be honoured in part, so it takes the whole tool away.
+    denied = {name.partition("(")[0].lower() for name in fields.disallowed_tools}
+    if others := [name for name in fields.allowed_tools if name.lower() not in READ_TOOLS]:
+        message = f"{', '.join(others)} not granted: advisers only have Read, Glob and Grep."
+        refusals.append(persona.fault("allowed_tools", message, "List only those."))
+    if fields.permission_mode in ("auto", "acceptEdits", "bypassPermissions"):
+        message = f"permission_mode {fields.permission_mode} not granted: advisers never edit."
+        refusals.append(persona.fault("permission_mode", message, "Remove the line."))
+    if fields.max_budget_usd and not harness_named(persona.member.harness).caps_budget:
+        message = f"max_budget_usd is unsupported on {persona.member.harness}, which reports no cost."
+        refusals.append(persona.fault("max_budget_usd", message, "Bound it with max_turns."))
+
+    tree = Tree(project, hidden_patterns(load_settings(), project)[0])
+
+    def folder(key: str, path: str) -> Path | None:
+        try:
+            real = project / tree.locate(path)[1]
+        except OffLimits as error:
+            if persona.origin == "project" or "outside" not in str(error):
+                refusals.append(persona.fault(key, f"{path} not granted: it is {error}.", "Name a project folder."))
+                return None
+            real = (project / os.path.expanduser(path)).resolve()
+        if not real.is_dir():
+            raise persona.fault(key, f"{path} is not a folder.", "Give a path from the project's root.")
+        return real
+
+    cwd = folder("cwd", fields.cwd or ".") or project
+    extra = [real for path in fields.additional_dirs if (real := folder("additional_dirs", path))]
+    return Grant(cwd, extra, [tool for tool in READ_TOOLS if tool in allowed - denied], refusals)
+
+
+def job(name: str, inquiry: Inquiry, fresh: bool = False) -> Job:
+    project = project_dir(inquiry.cwd)
+    persona = persona_files.find(name, project)
+    fields, granted = persona.fields, grant(persona, project)
+    replace = fields.prompt_mode == "replace"
+    made = draft(
+        "persona",
+        inquiry,
+        system=persona.body if replace else paragraphs(persona.body, prompt("persona", turns=fields.max_turns)),
+        replace_system=replace,
+        access="project" if granted.tools else "nothing",
+        tools=granted.tools,
+        extra_dirs=[*map(str, granted.extra_dirs)] if granted.tools else [],
+        root=str(project),
+        max_turns=fields.max_turns,
+        budget_usd=fields.max_budget_usd,
+        remember=not fresh,
+        adviser=True,
+    )
+    made.cwd, made.options = granted.cwd, {"persona": name, "fresh": fresh}
+    made.topic = _topic(name, project) + (" (fresh)" if fresh else "")
+    made.notices += map(str, granted.refusals)
+    if inner := [folder for folder in (granted.cwd, *granted.extra_dirs) if project in folder.parents]:
+        # Patterns are written from the project's root, so what they hide is named again from these folders.
+        secrets = Tree(project, made.terms.hidden).hidden.find(project)
+        made.terms.hidden += [literal(s.relative_to(f).as_posix()) for f in inner for s in secrets if f in s.parents]
+    made.session = None if fresh else next(iter(_sessions(made.topic)), None)
+    seats = made.header().active
+    if [seat.member for seat in seats] != [persona.member]:
+        made.drop, made.join = [seat.seat for seat in seats], [persona.member]
+    return made
+
+
+def _topic(name: str, project: Path) -> str:
+    return f"{name} in {project}"
+
+
+def _sessions(*topics: str) -> list[Session]:
+    return [Session.find(row["session_id"], None, Path()) for row in index.listing("persona")[0] if row["topic"] in topics]
+
+
+async def conduct(run: Run) -> None:
+    run.turn.result["persona"] = run.turn.options["persona"]
+    await consult(run, None, "change the model or the caps in the persona's file")
+
+
+def timeline(name: str, project: Path) -> dict[str, Any]:
+    topic = _topic(name, project)
+    entries, total = [], Usage()
+    for session in _sessions(topic, f"{topic} (fresh)"):
+        for turn in session.turns():
+            answer = turn.answers[0]
+            entry = {"session_id": session.id, "turn": turn.turn, "at": turn.started_at, "question": turn.question}
+            entry |= {"status": answer.status, "fresh": turn.options["fresh"], "model": answer.model}
+            entries.append(entry | {"text": answer.text, "usage": answer.usage.model_dump()})
+            total = total.plus(answer.usage)
+    if not entries:
+        persona_files.find(name, project)
+    return {"persona": name, "consultations": sorted(entries, key=lambda e: str(e["at"])), "usage": total.model_dump()}
+
+
+def check(project: Path) -> tuple[list[Persona], list[Fault], list[Fault]]:
+    """The usable personas, the errors, and what is asked for but not granted."""
+    personas, errors = persona_files.discover(project)
+    usable, warnings = [], []
+    for persona in personas.values():
+        try:
+            warnings += grant(persona, project).refusals
+            usable.append(persona)
+        except Fault as fault:
+            errors.append(fault)
+    return usable, errors, warnings
+
+
+def describe(persona: Persona) -> dict[str, Any]:
+    named = {"name": persona.name, "tool_name": persona.tool_name, "description": persona.fields.description.strip()}
+    return named | {"member": str(persona.member), "origin": persona.origin, "path": str(persona.path)}
+
+
+def scaffold(name: str, project: Path, *, user: bool) -> Path:
+    """A new file: a copy of the starter of that name, or else the template."""
+    if not re.fullmatch(persona_files.NAME, name):
+        raise ResearchKitError(f"{name!r} cannot be a persona's name.", "Use letters, digits, - and _.")
+    folder = next(path for path, origin in persona_files.folders(project) if origin == ("user" if user else "project"))
+    if not user and not folder.resolve().is_relative_to(project):
+        raise ResearchKitError(f"{folder} leads outside the project.", "Replace the link with a folder.")
+    starter = bundled_dir() / "personas" / f"{name}.md"
+    source = starter if starter.exists() else bundled_dir() / "data" / "persona-template.md"
+    path = folder / f"{name}.md"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(source.read_bytes())
+    except OSError as error:
+        raise ResearchKitError(f"Cannot create {path}: {error.strerror}.", "Edit it, or choose another name.") from None
+    return path
