@@ -113,6 +113,16 @@ class Session:
     def turns(self) -> Iterator[Turn]:
         return map(self.turn, range(1, self.header().turn_count + 1))
 
+    def readable_turns(self, numbers: list[int] | None = None) -> tuple[list[Turn], list[ResearchKitError]]:
+        """One damaged turn does not hide the others."""
+        turns, damage = [], []
+        for number in numbers or range(1, self.header().turn_count + 1):
+            try:
+                turns.append(self.turn(number))
+            except ResearchKitError as error:
+                damage.append(error)
+        return turns, damage
+
     def save(self, turn: Turn) -> None:
         _write(index.turn_file(self.folder, turn.turn), turn)
 
@@ -167,11 +177,3 @@ class Session:
 
     def save_state(self, state: dict[str, Any]) -> None:
         private.write(self.folder / "state.json", json.dumps({"version": STATE_VERSION, "state": state}, indent=1))
-
-    def remove(self) -> None:
-        doomed = self.folder.with_name(f".removed-{self.id}")
-        with self.editing():
-            if self.live_turns():
-                raise ResearchKitError(f"{self.id} is running.", f"End it first: researchkit sessions cancel {self.id}")
-            self.folder.rename(doomed)
-        shutil.rmtree(doomed)

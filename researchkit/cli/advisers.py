@@ -1,0 +1,121 @@
+"""`checkpoint`, `standing` and `escalate`."""
+
+import os
+from typing import Any
+
+import click
+
+from researchkit.cli import options
+from researchkit.config.paths import project_dir
+from researchkit.errors import ResearchKitError
+
+
+@click.command(cls=options.Asking)
+@options.words
+@click.option("--task", metavar="TEXT", help="What you are trying to get done.")
+@click.option("--phase", metavar="TEXT", help="Where you are in it.")
+@click.option("--evidence", metavar="FILE", multiple=True, help="A log, test output or note; repeatable.")
+@click.option("--tried", metavar="TEXT", multiple=True, help="What you tried, and what happened; repeatable.")
+@click.option("--constraint", metavar="TEXT", multiple=True, help="What must hold; repeatable.")
+@click.option("--want", metavar="TEXT", help="The kind of answer that would help.")
+@click.option("--prior", metavar="ID", multiple=True, shell_complete=options.complete_ids, help="Forward that session's counsel; repeatable.")
+@options.adviser
+@options.project
+@options.running
+def checkpoint(**flags: Any) -> int:
+    """One reply from a fresh adviser, by default the first installed flagship. It may read the project.
+
+    \b
+      researchkit checkpoint "Why does the test still flake?" \\
+        --evidence failure.log --tried "a longer timeout" --want "the next check"
+    """
+    from researchkit.cli import asking
+    from researchkit.modes.checkpoint import Packet, job
+
+    return asking.run(job(asking.inquiry(flags), Packet(**{name: flags[name] for name in Packet._fields})), flags)
+
+
+@click.command()
+@click.option("--from", "caller", metavar="MODEL@EFFORT", help="Who is asking; found by itself inside Claude Code.")
+@options.context
+@options.running
+def escalate(**flags: Any) -> int:
+    """Send a packet, from standard input or a file, to a stronger model than the caller. It has no tools.
+
+    \b
+      researchkit escalate --from opus@high --context-file packet.md
+    """
+    from researchkit.cli import asking
+    from researchkit.modes.escalate import job
+
+    if not flags["context_files"] and os.isatty(0):
+        raise ResearchKitError("There is no packet.", "Pipe it in, or name it with --context-file.")
+    words = () if flags["context_files"] else ("-",)
+    return asking.run(job(asking.inquiry(flags | {"words": words}), flags["caller"]), flags)
+
+
+@click.group()
+def standing() -> None:
+    """Keep one adviser for a run, and record which decisions it changed.
+
+    \b
+      researchkit standing ask "Split by layer?" --leaning "Yes, by layer"
+      researchkit standing record last --decision "By layer" --unchanged
+      researchkit standing report last
+    """
+
+
+@standing.command(cls=options.Asking)
+@options.words
+@click.option("--leaning", metavar="TEXT", required=True, help="What you would decide without advice. Stored first.")
+@click.option("--evidence", metavar="TEXT", help="What you know that bears on it.")
+@click.option("--blind", is_flag=True, help="Keep the leaning from the adviser.")
+@click.option("--caller", metavar="HARNESS", help="Your own family, so that the adviser is of another; else detected.")
+@options.session
+@options.adviser
+@options.project
+@options.running
+def ask(**flags: Any) -> int:
+    """Put a decision point to the adviser. Without --session, a new run begins."""
+    from researchkit.cli import asking
+    from researchkit.modes.standing import job
+
+    made = job(asking.inquiry(flags), flags["leaning"], flags["evidence"], flags["blind"], flags["caller"])
+    return asking.run(made, flags)
+
+
+@standing.command()
+@click.argument("reference", metavar="[ID]", required=False, shell_complete=options.complete_ids)
+@click.option("--session", metavar="ID", shell_complete=options.complete_ids, help="The same as giving ID.")
+@click.option("--point", metavar="N", type=int, help="Which decision point; by default the newest.")
+@click.option("--decision", metavar="TEXT", help="What you decided.")
+@click.option("--changed/--unchanged", default=None, help="Whether the advice changed your leaning.")
+@click.option("--why", metavar="TEXT", help="Why it did or did not.")
+@click.option("--outcome", metavar="TEXT", help="How it turned out; can be added later.")
+@options.as_json
+def record(reference: str | None, session: str | None, as_json: bool, **entry: Any) -> None:
+    """Store the final decision at a point, and later its outcome."""
+    from researchkit.cli import asking
+    from researchkit.modes import standing as mode
+    from researchkit.sessions.store import Session
+
+    if (reference is None) == (session is None):
+        raise ResearchKitError("Say once which run this is.", "Give its id, or last.")
+    stored = mode.record(Session.find(reference or session or "", "standing", project_dir(None)), **entry)
+    asking.report(stored, lambda value: f"Recorded point {value['point']}.", as_json=as_json)
+
+
+@standing.command()
+@options.session_id
+@click.option("--run-turns", metavar="N", type=click.IntRange(0), help="The run's own turns, for comparison.")
+@click.option("--run-tokens", metavar="N", type=click.IntRange(0), help="The run's own tokens, for comparison.")
+@options.as_json
+def report(reference: str, run_turns: int | None, run_tokens: int | None, as_json: bool) -> None:
+    """List the decision points, those that changed, those never recorded, and the cost."""
+    from researchkit.cli import asking
+    from researchkit.display import results
+    from researchkit.modes import standing as mode
+    from researchkit.sessions.store import Session
+
+    value = mode.report(Session.find(reference, "standing", project_dir(None)), run_turns, run_tokens)
+    asking.report(value, results.standing_report, as_json=as_json)

@@ -1,0 +1,115 @@
+"""`advise-session -i`: one turn for each line."""
+
+import contextlib
+import os
+from typing import Any
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import InMemoryHistory
+
+from researchkit.cli import asking
+from researchkit.config.paths import project_dir
+from researchkit.display import streams
+from researchkit.display.screen import Screen
+from researchkit.errors import ResearchKitError, suggest
+from researchkit.modes import conversation, council
+from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.sessions.store import Session
+
+_COMMANDS = {
+    "/only": "SEAT QUESTION   ask one member",
+    "/share": "[QUESTION]     show members each other's last answers",
+    "/file": "PATH            attach a file to the next question",
+    "/diff": "[REF]           attach uncommitted work, or the branch since REF",
+    "/verdict": "[CHAIR]      have a chair judge the last turn",
+    "/help": "                show this",
+    "/quit": "                leave; so does Ctrl-D",
+}
+_CROSS_EXAMINE = "Where are the other answers wrong, and where do they change yours?"
+_INTERRUPTED = 130
+
+
+class Chat:
+    def __init__(self, inquiry: Inquiry, flags: dict[str, Any]) -> None:
+        if not (os.isatty(0) and os.isatty(1)):
+            raise ResearchKitError("-i needs a terminal.", "Ask one question at a time with --session.")
+        self._next = inquiry  # what the next question goes out with
+        self._seating = {name: flags[name] for name in ("only", "add", "drop", "share")}
+        conversation.session_job(inquiry._replace(question="?"), **self._seating)  # bad flags fail before the chat
+        self._session: Session | None = None
+        # History comes from the transcript, so no second copy of the questions is stored.
+        history = InMemoryHistory()
+        if inquiry.session:
+            self._session = Session.find(inquiry.session, "session", project_dir(inquiry.cwd))
+            self._next = inquiry._replace(session=self._session.id)
+            for turn in self._session.readable_turns()[0]:
+                history.append_string(turn.question)
+        completer = WordCompleter(list(_COMMANDS), sentence=True)
+        self._editor: PromptSession[str] = PromptSession(history=history, completer=completer, complete_while_typing=False)
+
+    def run(self) -> int:
+        streams.err("Ask a question, or /help. Ctrl-C cancels a turn; Ctrl-D leaves.")
+        line, code = self._next.question, 0
+        with contextlib.suppress(EOFError):
+            while code <= 128 or code == _INTERRUPTED:
+                try:
+                    code = self._handle((line or self._editor.prompt("› ")).strip())
+                except KeyboardInterrupt:
+                    pass
+                except ResearchKitError as error:
+                    streams.err(f"error: {error}")
+                line = None
+        if self._session:
+            streams.out(f"session_id: {self._session.id}")
+        return code if code > 128 and code != _INTERRUPTED else 0
+
+    def _handle(self, line: str) -> int:
+        command, _, rest = line.partition(" ")
+        rest = rest.strip()
+        match command:
+            case "":
+                pass
+            case "/quit" | "/exit":
+                raise EOFError
+            case "/help":
+                streams.out("\n".join(f"{name} {use}" for name, use in _COMMANDS.items()))
+                streams.out("Start with // to send a line that begins with a slash.")
+            case "/only":
+                seat, _, question = rest.partition(" ")
+                self._opened()
+                return self._ask(question, only=[seat])
+            case "/share":
+                self._opened()
+                return self._ask(rest or _CROSS_EXAMINE, share=True)
+            case "/file":
+                self._attach(context_files=[*self._next.context_files, rest.strip("'\"")])
+            case "/diff":
+                self._attach(diff=not rest, base=rest or None)
+            case "/verdict":
+                job = council.verdict_job(self._opened(), rest or None, self._next.timeout)
+                return asking.conduct(job, end=Screen.result)[1]
+            case _ if command.startswith("/") and command[1:].isalpha():
+                raise ResearchKitError(f"There is no command {command}.", suggest(command, _COMMANDS))
+            case _:
+                return self._ask(line[1:] if line.startswith("//") else line)
+        return 0
+
+    def _opened(self) -> Session:
+        if self._session is None:
+            raise ResearchKitError("That needs an earlier turn.", "Ask a question first.")
+        return self._session
+
+    def _attach(self, **more: Any) -> None:
+        """Tried at once, so that a bad path is known before the question is typed."""
+        wanted = self._next._replace(**more)
+        names = [item.name for item in draft("session", wanted._replace(question="?")).attachments]
+        self._next = wanted
+        streams.err(f"The next question will carry: {', '.join(names)}")
+
+    def _ask(self, question: str, **seating: Any) -> int:
+        job = conversation.session_job(self._next._replace(question=question), **self._seating | seating)
+        (self._session, *_), code = asking.conduct(job, end=Screen.result)
+        # A quorum could exceed the members of a later /only, so it lasts one turn like the attachments.
+        self._next, self._seating = Inquiry(session=self._session.id, timeout=self._next.timeout), {}
+        return code

@@ -1,0 +1,65 @@
+"""`advise-session` and `advise`."""
+
+from typing import Any
+
+import click
+
+from researchkit.cli import options
+
+
+@click.command(cls=options.Asking)
+@click.argument("words", metavar="[QUESTION]", nargs=-1)
+@options.session
+@click.option("--list", "listing", is_flag=True, help="List conversations, newest first.")
+@click.option("-i", "--interactive", is_flag=True, help="Chat, with line editing and history.")
+@options.members
+@click.option("--only", metavar="SEAT", multiple=True, help="Ask only this seat; the others are briefed later.")
+@click.option("--add", metavar="SPEC", multiple=True, help="Seat another member, briefed on the earlier turns.")
+@click.option("--drop", metavar="SEAT", multiple=True, help="Retire a seat.")
+@click.option("--share", is_flag=True, help="Show each member the others' last answers, unnamed.")
+@options.project
+@options.running
+@click.pass_context
+def advise_session(ctx: click.Context, /, **flags: Any) -> int:
+    """Talk with every member about this project. A question of - is read from standard input.
+
+    \b
+      researchkit advise-session "Is the retry policy sound?"
+      researchkit advise-session "What if I drop the cap?" --session last
+      researchkit advise-session "Review this" --diff --harnesses claude,codex
+      researchkit advise-session --list
+    """
+    if flags["listing"]:
+        from researchkit.cli.sessions import print_listing
+
+        options.refuse_others(ctx, "--list", "listing", "cwd", "as_json")
+        return print_listing("session", flags["cwd"], "", as_json=flags["as_json"])
+
+    from researchkit.cli import asking
+    from researchkit.modes import conversation
+
+    if flags["interactive"]:
+        from researchkit.cli.chat import Chat
+
+        options.refuse_others(ctx, "-i", *(flags.keys() - {"detach", "dry_run", "as_json"}))
+        return Chat(asking.inquiry(flags), flags).run()
+    seating = {name: flags[name] for name in ("only", "add", "drop", "share")}
+    return asking.run(conversation.session_job(asking.inquiry(flags), **seating), flags)
+
+
+@click.command(cls=options.Asking)
+@options.words
+@options.members
+@options.project
+@options.running
+def advise(**flags: Any) -> int:
+    """Ask every member one cold question. They see only what you attach, and remember nothing.
+
+    \b
+      researchkit advise "When is a retry budget better than a retry count?"
+      researchkit advise "Find the flaw" --context-file plan.md --max
+    """
+    from researchkit.cli import asking
+    from researchkit.modes import conversation
+
+    return asking.run(conversation.cold_job(asking.inquiry(flags)), flags)

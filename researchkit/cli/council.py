@@ -1,0 +1,50 @@
+"""`council` and `explore`."""
+
+from typing import Any
+
+import click
+
+from researchkit.cli import options
+
+_chairing = options.together(
+    options.members,
+    click.option("--chair", metavar="SPEC", help="Who gives the verdict; by default the first member that answered."),
+    click.option("--lenses", is_flag=True, help="Give each member a different, labelled viewpoint."),
+    options.verbose,
+)
+
+
+def _convene(flags: dict[str, Any], *, web: bool) -> int:
+    from researchkit.cli import asking
+    from researchkit.modes.council import job
+
+    return asking.run(job(asking.inquiry(flags), flags["chair"], flags["lenses"], web=web), flags)
+
+
+@click.command(cls=options.Asking)
+@options.words
+@_chairing
+@options.project
+@options.running
+def council(**flags: Any) -> int:
+    """Members read the project and answer apart; a chair gives one verdict, with its dissent.
+
+    \b
+      researchkit council "Should retries move into the HTTP client?"
+      researchkit council "Is this ready to merge?" --base main --lenses -v
+    """
+    return _convene(flags, web=False)
+
+
+@click.command(cls=options.Asking)
+@click.argument("words", metavar="TOPIC", nargs=-1)
+@_chairing
+@options.context
+@options.running
+def explore(**flags: Any) -> int:
+    """A council that searches the web and cannot see the project. It ends with who cited which source.
+
+    \b
+      researchkit explore "How do large services add jitter to retries?"
+    """
+    return _convene(flags, web=True)

@@ -1,0 +1,98 @@
+"""The top-level command, and the one place where errors become messages and exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from researchkit import __version__
+from researchkit.errors import ResearchKitError, suggest
+
+# Heading, then each command's module and when to use it. Listing them here lets help import none of them.
+COMMANDS = {
+    "Ask several vendors": {
+        "advise-session": ("conversation", "Talk with every member about this project, and follow up."),
+        "advise": ("conversation", "Ask one cold question: no memory, no project."),
+        "council": ("council", "Get one verdict, with its dissent."),
+        "explore": ("council", "Get a verdict from the web instead of the project."),
+    },
+    "Ask one adviser": {
+        "checkpoint": ("advisers", "Get fresh counsel on your evidence at a hard point."),
+        "interview": ("interview", "Be asked questions first, to find the real problem."),
+        "standing": ("advisers", "Keep one adviser for a run, and record what it changed."),
+        "persona": ("personas", "Ask an adviser with a point of view and a memory."),
+        "escalate": ("advisers", "Send a packet to a stronger model than the caller."),
+    },
+    "Manage": {
+        "sessions": ("sessions", "List, show, wait for, cancel or remove what is stored."),
+        "doctor": ("setup", "Check the set-up, or prove read-only with --drill."),
+        "demo": ("setup", "Try it with no account."),
+        "install": ("setup", "Register the MCP server and skills with your agents."),
+        "mcp": ("setup", "Serve these commands to an agent over MCP."),
+    },
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing:
+                return None
+            asking = f'To ask it, run: researchkit advise-session "{cmd_name}"'
+            raise ResearchKitError("There is no such command.", asking if " " in cmd_name else suggest(cmd_name, _MODULES))
+        command: click.Command = getattr(import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(14), use) for name, (_, use) in group.items()])
+
+
+@click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="researchkit %(version)s")
+@click.pass_context
+def cli(ctx: click.Context) -> None:
+    """Ask claude, codex, gemini, grok and kimi at once. Each reads your project, and none can change it.
+
+    \b
+      researchkit advise-session "Is the retry policy in network_retry.py sound?"
+      researchkit advise-session "What if I drop the delay cap?" --session last
+    """
+    if ctx.invoked_subcommand is None:
+        click.echo(ctx.get_help())
+
+
+def main() -> None:
+    try:
+        code = cli.main(prog_name="researchkit", standalone_mode=False)
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        code = 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "researchkit"
+        code = _report(ResearchKitError(error.format_message(), f"See `{command} --help`."))
+    except ResearchKitError as error:
+        code = _report(error)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        code = _report(ResearchKitError(f"{where}{error.strerror or error}.", "Fix that and try again.", kind="storage", exit_code=1))
+    if isinstance(code, int) and code > 128:
+        os._exit(code)  # a thread that is still probing a CLI must not delay an interrupt
+    sys.exit(code)
+
+
+def _report(error: ResearchKitError) -> int:
+    from researchkit.display import streams
+
+    if "--json" in sys.argv[1:]:
+        streams.out_json({"error": error.as_json()})
+    streams.err("error: " + " ".join(str(error).split("\n")))
+    return error.exit_code

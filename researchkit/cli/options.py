@@ -1,0 +1,82 @@
+"""Options that mean the same on every command that has them."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from researchkit.errors import ResearchKitError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def complete_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from researchkit.display.streams import inert
+    from researchkit.sessions import index
+
+    rows = [{"session_id": "last", "title": "the newest for this folder"}, *index.listing()[0]]
+    return [CompletionItem(r["session_id"], help=inert(r["title"])) for r in rows if r["session_id"].startswith(incomplete)]
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+cwd = click.option("--cwd", metavar="DIR", help="The project; by default the current folder.")
+session = click.option("--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last.")
+session_id = click.argument("reference", metavar="ID", shell_complete=complete_ids)
+verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
+words = click.argument("words", metavar="QUESTION", nargs=-1)
+members = together(
+    click.option("--harnesses", metavar="SPECS", multiple=True, help="Whom to ask, as harness[:model][@effort]; commas or repeats."),
+    click.option("--preset", metavar="NAME", help="A named set of members: default, all, or your own."),
+    click.option("--max", "flagship", is_flag=True, help="Use each harness's flagship at its top effort."),
+    click.option("--quorum", metavar="N", type=int, help="Go on when N members have answered."),
+)
+adviser = together(
+    click.option("--harnesses", metavar="SPEC", multiple=True, help="The adviser, as harness[:model][@effort]."),
+    click.option("--max", "flagship", is_flag=True, help="Use that harness's flagship at its top effort."),
+)
+context = click.option("--context-file", "context_files", metavar="FILE", multiple=True, type=click.Path(readable=False), help="Attach a text file; repeatable.")
+changes = together(
+    click.option("--diff", is_flag=True, help="Attach uncommitted work, untracked files included."),
+    click.option("--base", metavar="REF", help="Attach the commits since the merge base with REF."),
+)
+running = together(
+    click.option("--timeout", metavar="SECONDS", type=float, help="For each member; by default 1800."),
+    click.option("--detach", is_flag=True, help="Print the id at once and go on in the background."),
+    click.option("--dry-run", is_flag=True, help="Show what would go to whom, and send nothing."),
+    as_json,
+)
+project = together(cwd, context, changes)
+
+
+class Asking(click.Command):
+    """A command with a question, which may begin with a dash."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
+        for at, word in enumerate(args):
+            if word == "--":
+                break
+            is_value = word.partition("=")[0] in valued or (at > 0 and args[at - 1] in valued)
+            if re.match(r"-.*\s", word, re.DOTALL) and not is_value and "--" not in args:
+                return super().parse_args(ctx, [*args[:at], *args[at + 1 :], "--", word])
+        return super().parse_args(ctx, args)
+
+
+def refuse_others(ctx: click.Context, mode: str, *allowed: str) -> None:
+    """A flag that cannot apply is an error, never ignored."""
+    for param in ctx.command.params:
+        given = ctx.get_parameter_source(param.name or "") == click.core.ParameterSource.COMMANDLINE
+        if given and param.name not in allowed and ctx.params.get(param.name or "") != ():
+            name = param.opts[-1] if isinstance(param, click.Option) else "A question"
+            raise ResearchKitError(f"{name} does not apply with {mode}.", "Leave one of them out.")

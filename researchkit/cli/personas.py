@@ -1,0 +1,110 @@
+"""`persona`."""
+
+from typing import Any
+
+import click
+
+from researchkit.cli import options
+from researchkit.config.paths import project_dir
+from researchkit.display import streams, tables
+
+
+@click.group()
+def persona() -> None:
+    """Project advisers with a point of view and a memory, kept as Markdown files.
+
+    \b
+      researchkit persona list
+      researchkit persona ask skeptic "Is the flaky test really fixed?"
+      researchkit persona new reviewer
+    """
+
+
+@persona.command("list")
+@options.cwd
+@options.as_json
+def list_personas(cwd: str | None, as_json: bool) -> None:
+    """List the project's personas, your own and the starters."""
+    from researchkit.modes import personas
+
+    usable, errors, _ = personas.check(project_dir(cwd))
+    for error in errors:
+        streams.err(f"Left out: {error}")
+    described = [*map(personas.describe, usable)]
+    if as_json:
+        return streams.out_json(described)
+    rows = [[row["name"], row["origin"], row["member"], row["description"].partition("<example>")[0]] for row in described]
+    return streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
+
+
+@persona.command()
+@click.argument("name")
+@click.option("--user", is_flag=True, help="Put it in your config folder, for every project.")
+@options.cwd
+@options.as_json
+def new(name: str, user: bool, cwd: str | None, as_json: bool) -> None:
+    """Create a persona's file to edit. A starter's name copies that starter."""
+    from researchkit.modes import personas
+
+    path = personas.scaffold(name, project_dir(cwd), user=user)
+    if as_json:
+        return streams.out_json({"persona": name, "path": str(path)})
+    return streams.out(f"Created {path}\nEdit it, then run: researchkit persona check {name}")
+
+
+@persona.command()
+@click.argument("name", required=False)
+@options.cwd
+@options.as_json
+def check(name: str | None, cwd: str | None, as_json: bool) -> int:
+    """Name the file, line and fix of each problem. Exits 1 if a file cannot be used."""
+    from researchkit.config.text import counted
+    from researchkit.modes import persona_files, personas
+
+    usable, errors, warnings = personas.check(project_dir(cwd))
+    if name:
+        broken = [fault.path for fault in errors if fault.path.stem == name]
+        paths = broken or [persona_files.find(name, project_dir(cwd)).path]
+        usable = [found for found in usable if found.path in paths]
+        errors, warnings = ([fault for fault in faults if fault.path in paths] for faults in (errors, warnings))
+    faults = [*(("error", fault) for fault in errors), *(("warning", fault) for fault in warnings)]
+    if as_json:
+        problems = [{"level": level, "path": str(f.path), "line": f.line, "message": f.message, "hint": f.hint} for level, f in faults]
+        streams.out_json({"ok": not errors, "personas": [*map(personas.describe, usable)], "problems": problems})
+    else:
+        for level, fault in faults:
+            streams.out(f"{level}: {fault}")
+        streams.out(f"{counted(len(usable), 'persona')} can be used; {counted(len(errors), 'error')}.")
+    return 1 if errors else 0
+
+
+@persona.command(cls=options.Asking)
+@click.argument("name")
+@options.words
+@click.option("--fresh", is_flag=True, help="Neither recall earlier consultations nor add to them.")
+@options.project
+@options.running
+def ask(**flags: Any) -> int:
+    """Consult a persona. It remembers its earlier consultations in this project."""
+    from researchkit.cli import asking
+    from researchkit.modes import personas
+
+    return asking.run(personas.job(flags["name"], asking.inquiry(flags), flags["fresh"]), flags)
+
+
+@persona.command()
+@click.argument("name")
+@options.cwd
+@options.as_json
+def timeline(name: str, cwd: str | None, as_json: bool) -> None:
+    """List a persona's consultations in this project, with their cost."""
+    from researchkit.display import results
+    from researchkit.modes import personas
+
+    history = personas.timeline(name, project_dir(cwd))
+    if as_json:
+        streams.out_json(history)
+    elif history["consultations"]:
+        streams.out(tables.table(results.timeline(history), tables.terminal_width()))
+    else:
+        streams.err(f"{name} has not been consulted in this project.")

@@ -1,0 +1,170 @@
+"""`sessions`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from researchkit.cli import options
+from researchkit.config.paths import project_dir
+from researchkit.display import streams, tables
+from researchkit.errors import ResearchKitError, suggest
+from researchkit.sessions import index
+
+if TYPE_CHECKING:
+    from researchkit.sessions.store import Session
+
+_turn = click.option("--turn", "number", metavar="N", type=int, help="One turn, counted from 1.")
+
+
+@click.group()
+def sessions() -> None:
+    """What is stored or running. An ID may be a unique prefix, or last: the newest for this folder.
+
+    \b
+      researchkit sessions list --search retry
+      researchkit sessions wait last --timeout 100
+      researchkit sessions prune --older-than 30d
+    """
+
+
+def print_listing(kind: str | None, cwd: str | None, search: str, *, as_json: bool) -> int:
+    from pathlib import Path
+
+    rows, notices = index.listing(kind, Path(cwd).expanduser().resolve() if cwd else None, search)
+    for notice in notices:
+        streams.err(notice)
+    if as_json:
+        streams.out_json(rows)
+    elif rows:
+        streams.out(tables.sessions(rows, with_kind=kind is None, width=tables.terminal_width()))
+    else:
+        streams.err("No session matches." if search or cwd else 'No sessions yet. Start one: researchkit advise-session "QUESTION"')
+    return 0
+
+
+def _open(reference: str, number: int | None = None) -> "Session":
+    from researchkit.sessions.store import Session
+
+    session = Session.find(reference, None, project_dir(None))
+    if number is not None and not 1 <= number <= (count := session.header().turn_count):
+        raise ResearchKitError(f"{session.id} has no turn {number}.", f"Give --turn 1 to {count}.")
+    return session
+
+
+@sessions.command("list")
+@click.option("--search", metavar="TEXT", default="", help="Only those with this text in a question or answer.")
+@click.option("--cwd", metavar="DIR", help="Only those for this folder or one inside it.")
+@options.as_json
+def list_sessions(search: str, cwd: str | None, as_json: bool) -> int:
+    """List sessions of every kind, newest first."""
+    return print_listing(None, cwd, search, as_json=as_json)
+
+
+@sessions.command()
+@options.session_id
+@_turn
+@click.option("--member", metavar="SEAT", help="One member's answers.")
+@options.as_json
+def show(reference: str, number: int | None, member: str | None, as_json: bool) -> int:
+    """Print a session's questions and answers."""
+    from researchkit.display import documents, markdown, screen
+
+    session = _open(reference, number)
+    header = session.header()
+    seats = [seat.seat for seat in header.seats]
+    if member is not None and member not in seats:
+        raise ResearchKitError(f"There is no seat {member!r} in this session.", suggest(member, seats))
+    turns, damage = session.readable_turns([number] if number else None)
+    for error in damage:
+        streams.err(str(error))
+    for turn in turns if member else ():
+        turn.answers, turn.result = [answer for answer in turn.answers if answer.seat == member], {}
+    if as_json:
+        streams.out_json(documents.session_json(header, turns))
+        return 1 if damage else 0
+    for turn in turns:
+        streams.show(markdown.question(turn))
+        for answer in turn.answers:
+            if markdown.shows(header.kind, answer, verbose=True):
+                screen.print_answer(answer)
+        screen.print_result(header.kind, turn)
+    streams.out(f"session_id: {session.id}")
+    return 1 if damage else 0
+
+
+@sessions.command()
+@options.session_id
+@_turn
+@click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0), help="Stop waiting, with exit 3. The turn goes on.")
+@options.verbose
+@options.as_json
+def wait(reference: str, number: int | None, timeout: float | None, verbose: bool, as_json: bool) -> int:
+    """Print the newest turn's answers as they come."""
+    import anyio
+
+    from researchkit.cli.asking import exit_code
+    from researchkit.display.screen import Screen
+    from researchkit.engine.follow import follow
+    from researchkit.process import signals
+
+    session = _open(reference, number)
+    header = session.header()
+    with signals.deferred() as interrupt:
+        screen = Screen(session.id, header.kind, as_json=as_json, verbose=verbose)
+        turn = anyio.run(follow, session, number or header.turn_count, screen, timeout, interrupt)
+        if turn.status == "running":
+            screen.notice(f"The turn goes on. Wait again, or end it with: researchkit sessions cancel {session.id}")
+        screen.conclude(turn)
+        screen.close(interrupt)
+    return exit_code(header.kind, turn, interrupt.number)
+
+
+@sessions.command()
+@options.session_id
+@options.as_json
+def cancel(reference: str, as_json: bool) -> None:
+    """End a session's running and queued turns. Finished answers are kept."""
+    import anyio
+
+    from researchkit.engine import follow
+
+    session = _open(reference)
+    numbers = anyio.run(follow.cancel, session)
+    if as_json:
+        return streams.out_json({"session_id": session.id, "cancelled": numbers})
+    streams.err(f"Cancelled turn {', '.join(map(str, numbers))}." if numbers else "Nothing was running.")
+    return streams.out(f"session_id: {session.id}")
+
+
+@sessions.command()
+@click.argument("references", metavar="ID...", nargs=-1, required=True, shell_complete=options.complete_ids)
+@options.as_json
+def rm(references: tuple[str, ...], as_json: bool) -> None:
+    """Remove sessions, with the vendor state that researchkit keeps for them."""
+    from researchkit.sessions import removal
+
+    ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)) for reference in references))
+    removal.remove(ids)
+    _removed(ids, "Removed", as_json=as_json)
+
+
+@sessions.command()
+@click.option("--older-than", metavar="AGE", required=True, help="Since its last turn: such as 12h, 30d or 8w.")
+@click.option("--dry-run", is_flag=True, help="List them and remove nothing.")
+@options.as_json
+def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
+    """Remove old sessions. Running, damaged and newer-format ones are left."""
+    from researchkit.sessions import removal
+
+    ids = removal.older_than(older_than)
+    if not dry_run:
+        removal.remove(ids)
+        removal.sweep()
+    _removed(ids, "Would remove" if dry_run else "Removed", as_json=as_json)
+
+
+def _removed(ids: list[str], verb: str, *, as_json: bool) -> None:
+    if as_json:
+        streams.out_json({verb.lower().replace(" ", "_"): ids})
+    else:
+        streams.out("\n".join(f"{verb} {session_id}" for session_id in ids) or "No session is that old.")

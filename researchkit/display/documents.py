@@ -1,0 +1,25 @@
+"""A turn as the JSON object that programs rely on. It may gain fields; it never loses one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from researchkit.sessions.model import Header, Turn
+
+CONVERSATIONS = ("session", "advise")
+
+
+def turn_json(session_id: str, kind: str, turn: Turn) -> dict[str, Any]:
+    public = turn.model_dump(
+        include={"turn", "question", "status", "answers", "cwd", "started_at", "finished_at", "error", "notices"}
+    )
+    attached = [item.name for item in turn.attachments]
+    return {"session_id": session_id, "kind": kind, **public, "attachments": attached, **turn.result}
+
+
+def session_json(header: Header, turns: Iterable[Turn]) -> dict[str, Any]:
+    public = header.model_dump(include={"session_id", "kind", "cwd", "created_at", "updated_at", "turn_count", "seats"})
+    return public | {"turns": [turn_json(header.session_id, header.kind, turn) for turn in turns]}
+
+
+def has_result(kind: str, turn: Turn) -> bool:
+    return bool(turn.answered) if kind in CONVERSATIONS else turn.status == "done"

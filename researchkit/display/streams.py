@@ -1,0 +1,53 @@
+"""Writing to stdout and stderr: never a control character, and never an exception when the reader has gone."""
+
+import errno
+import json
+import os
+import re
+import select
+
+STDOUT, STDERR = 1, 2
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Control characters become their pictures, such as ␛, so that nothing is obeyed and nothing vanishes."""
+    return _CONTROL.sub(lambda c: chr(0x2400 + ord(c[0])) if c[0] < " " else "\ufffd", text.replace("\r\n", "\n"))
+
+
+def write(descriptor: int, text: str) -> None:
+    rest = memoryview(text.encode(errors="replace"))
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # Node hands its children non-blocking pipes
+            select.select([], [descriptor], [])
+        except OSError as error:
+            if descriptor == STDOUT and error.errno not in (errno.EPIPE, errno.EIO, errno.EBADF):
+                err(f"Cannot write the output: {error.strerror}. `researchkit sessions show last` prints it again.")
+            return
+
+
+def out(text: str = "") -> None:
+    write(STDOUT, inert(text) + "\n")
+
+
+def err(text: str) -> None:
+    write(STDERR, inert(text) + "\n")
+
+
+def out_json(value: object) -> None:
+    write(STDOUT, json.dumps(value, indent=2).replace("\x7f", "\\u007f") + "\n")
+
+
+def is_terminal(descriptor: int) -> bool:
+    return os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
+
+
+def show(markdown: str) -> None:
+    """Rendered in a terminal, and as it is in a pipe."""
+    if not is_terminal(STDOUT):
+        return out(markdown + "\n")
+    from researchkit.display import terminal
+
+    return terminal.show(markdown)

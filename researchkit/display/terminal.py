@@ -1,0 +1,81 @@
+"""What only a terminal gets: rendered Markdown, and a live row for each member."""
+
+import contextlib
+from collections.abc import Mapping
+
+from markdown_it import MarkdownIt
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.rule import Rule
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from researchkit.display import streams
+
+_MAX_RENDERED = 200_000  # characters; rendering more takes longer than reading it plain
+_MAX_WIDTH = 120
+
+
+def _print(*parts: RenderableType) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, _MAX_WIDTH)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    streams.write(streams.STDOUT, captured.get())
+
+
+def _rendered(text: str) -> Markdown:
+    text = streams.inert(text)
+    rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    # Rich drops anything that looks like HTML, which would lose the <T> of List<T>. Entities could spell an escape.
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
+    rendered.parsed = parser.parse(text)
+    return rendered
+
+
+def show(markdown: str) -> None:
+    if len(markdown) > _MAX_RENDERED:
+        streams.out(markdown + "\n")
+    else:
+        _print(_rendered(markdown), "")
+
+
+def answer(title: str, body: str, footnotes: list[str], *, good: bool) -> None:
+    colour = "green" if good else "red"
+    _print(Rule(Text(streams.inert(title), style=f"bold {colour}"), align="left", style=f"dim {colour}"))
+    show(body)
+    if footnotes:
+        _print(*(Text(streams.inert(line), style="yellow" if index else "dim") for index, line in enumerate(footnotes)), "")
+
+
+class Rows:
+    def __init__(self) -> None:
+        self._spinner = Spinner("dots", style="cyan")
+        self._console = Console(stderr=True)
+        self._live: Live | None = None
+
+    def draw(self, rows: Mapping[str, tuple[float, str]]) -> None:
+        """Each seat's elapsed seconds and what it is doing."""
+        grid = Table.grid(padding=(0, 2))
+        for _ in range(3):
+            grid.add_column(no_wrap=True)
+        for seat, (seconds, doing) in rows.items():
+            clock = Text(f"{int(seconds // 60)}:{int(seconds % 60):02}", style="dim")
+            style = "yellow" if doing.startswith("retrying") else ""
+            status = Text(streams.inert(doing), style=style)
+            status.truncate(self._console.width - 28, overflow="ellipsis")
+            grid.add_row(self._spinner, Text(seat, style="bold"), clock, status)
+        with contextlib.suppress(OSError):  # the terminal may have hung up
+            if self._live is None:
+                self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+                self._live.start()
+            self._live.update(grid, refresh=True)
+
+    def clear(self) -> None:
+        if self._live:
+            with contextlib.suppress(OSError):
+                self._live.stop()
+            self._live = None
