@@ -18,7 +18,13 @@ from researchkit.errors import ResearchKitError
 @click.option("--tried", metavar="TEXT", multiple=True, help="What you tried, and what happened; repeatable.")
 @click.option("--constraint", metavar="TEXT", multiple=True, help="What must hold; repeatable.")
 @click.option("--want", metavar="TEXT", help="The kind of answer that would help.")
-@click.option("--prior", metavar="ID", multiple=True, shell_complete=options.complete_ids, help="Forward that session's counsel; repeatable.")
+@click.option(
+    "--prior",
+    metavar="ID",
+    multiple=True,
+    shell_complete=options.complete_ids,
+    help="Forward that session's counsel; repeatable.",
+)
 @options.adviser
 @options.project
 @options.running

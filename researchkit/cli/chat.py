@@ -46,7 +46,9 @@ class Chat:
             for turn in self._session.readable_turns()[0]:
                 history.append_string(turn.question)
         completer = WordCompleter(list(_COMMANDS), sentence=True)
-        self._editor: PromptSession[str] = PromptSession(history=history, completer=completer, complete_while_typing=False)
+        self._editor: PromptSession[str] = PromptSession(
+            history=history, completer=completer, complete_while_typing=False
+        )
 
     def run(self) -> int:
         streams.err("Ask a question, or /help. Ctrl-C cancels a turn; Ctrl-D leaves.")

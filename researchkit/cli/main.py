@@ -44,8 +44,12 @@ class Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             asking = f'To ask it, run: researchkit advise-session "{cmd_name}"'
-            raise ResearchKitError("There is no such command.", asking if " " in cmd_name else suggest(cmd_name, _MODULES))
-        command: click.Command = getattr(import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+            raise ResearchKitError(
+                "There is no such command.", asking if " " in cmd_name else suggest(cmd_name, _MODULES)
+            )
+        command: click.Command = getattr(
+            import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
+        )
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -83,7 +87,11 @@ def main() -> None:
         code = _report(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        code = _report(ResearchKitError(f"{where}{error.strerror or error}.", "Fix that and try again.", kind="storage", exit_code=1))
+        code = _report(
+            ResearchKitError(
+                f"{where}{error.strerror or error}.", "Fix that and try again.", kind="storage", exit_code=1
+            )
+        )
     if isinstance(code, int) and code > 128:
         os._exit(code)  # a thread that is still probing a CLI must not delay an interrupt
     sys.exit(code)

@@ -17,7 +17,9 @@ def complete_ids(ctx: click.Context, param: click.Parameter, incomplete: str) ->
     from researchkit.sessions import index
 
     rows = [{"session_id": "last", "title": "the newest for this folder"}, *index.listing()[0]]
-    return [CompletionItem(r["session_id"], help=inert(r["title"])) for r in rows if r["session_id"].startswith(incomplete)]
+    return [
+        CompletionItem(r["session_id"], help=inert(r["title"])) for r in rows if r["session_id"].startswith(incomplete)
+    ]
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -31,12 +33,19 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 cwd = click.option("--cwd", metavar="DIR", help="The project; by default the current folder.")
-session = click.option("--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last.")
+session = click.option(
+    "--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last."
+)
 session_id = click.argument("reference", metavar="ID", shell_complete=complete_ids)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
 words = click.argument("words", metavar="QUESTION", nargs=-1)
 members = together(
-    click.option("--harnesses", metavar="SPECS", multiple=True, help="Whom to ask, as harness[:model][@effort]; commas or repeats."),
+    click.option(
+        "--harnesses",
+        metavar="SPECS",
+        multiple=True,
+        help="Whom to ask, as harness[:model][@effort]; commas or repeats.",
+    ),
     click.option("--preset", metavar="NAME", help="A named set of members: default, all, or your own."),
     click.option("--max", "flagship", is_flag=True, help="Use each harness's flagship at its top effort."),
     click.option("--quorum", metavar="N", type=int, help="Go on when N members have answered."),
@@ -45,7 +54,14 @@ adviser = together(
     click.option("--harnesses", metavar="SPEC", multiple=True, help="The adviser, as harness[:model][@effort]."),
     click.option("--max", "flagship", is_flag=True, help="Use that harness's flagship at its top effort."),
 )
-context = click.option("--context-file", "context_files", metavar="FILE", multiple=True, type=click.Path(readable=False), help="Attach a text file; repeatable.")
+context = click.option(
+    "--context-file",
+    "context_files",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="Attach a text file; repeatable.",
+)
 changes = together(
     click.option("--diff", is_flag=True, help="Attach uncommitted work, untracked files included."),
     click.option("--base", metavar="REF", help="Attach the commits since the merge base with REF."),

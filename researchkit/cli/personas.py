@@ -33,7 +33,9 @@ def list_personas(cwd: str | None, as_json: bool) -> None:
     described = [*map(personas.describe, usable)]
     if as_json:
         return streams.out_json(described)
-    rows = [[row["name"], row["origin"], row["member"], row["description"].partition("<example>")[0]] for row in described]
+    rows = [
+        [row["name"], row["origin"], row["member"], row["description"].partition("<example>")[0]] for row in described
+    ]
     return streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
 
 
@@ -69,7 +71,10 @@ def check(name: str | None, cwd: str | None, as_json: bool) -> int:
         errors, warnings = ([fault for fault in faults if fault.path in paths] for faults in (errors, warnings))
     faults = [*(("error", fault) for fault in errors), *(("warning", fault) for fault in warnings)]
     if as_json:
-        problems = [{"level": level, "path": str(f.path), "line": f.line, "message": f.message, "hint": f.hint} for level, f in faults]
+        problems = [
+            {"level": level, "path": str(f.path), "line": f.line, "message": f.message, "hint": f.hint}
+            for level, f in faults
+        ]
         streams.out_json({"ok": not errors, "personas": [*map(personas.describe, usable)], "problems": problems})
     else:
         for level, fault in faults:

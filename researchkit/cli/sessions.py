@@ -38,17 +38,18 @@ def print_listing(kind: str | None, cwd: str | None, search: str, *, as_json: bo
     elif rows:
         streams.out(tables.sessions(rows, with_kind=kind is None, width=tables.terminal_width()))
     else:
-        streams.err("No session matches." if search or cwd else 'No sessions yet. Start one: researchkit advise-session "QUESTION"')
+        streams.err(
+            "No session matches."
+            if search or cwd
+            else 'No sessions yet. Start one: researchkit advise-session "QUESTION"'
+        )
     return 0
 
 
-def _open(reference: str, number: int | None = None) -> "Session":
+def _open(reference: str) -> "Session":
     from researchkit.sessions.store import Session
 
-    session = Session.find(reference, None, project_dir(None))
-    if number is not None and not 1 <= number <= (count := session.header().turn_count):
-        raise ResearchKitError(f"{session.id} has no turn {number}.", f"Give --turn 1 to {count}.")
-    return session
+    return Session.find(reference, None, project_dir(None))
 
 
 @sessions.command("list")
@@ -69,12 +70,12 @@ def show(reference: str, number: int | None, member: str | None, as_json: bool) 
     """Print a session's questions and answers."""
     from researchkit.display import documents, markdown, screen
 
-    session = _open(reference, number)
+    session = _open(reference)
     header = session.header()
     seats = [seat.seat for seat in header.seats]
     if member is not None and member not in seats:
         raise ResearchKitError(f"There is no seat {member!r} in this session.", suggest(member, seats))
-    turns, damage = session.readable_turns([number] if number else None)
+    turns, damage = session.readable_turns(None if number is None else [session.turn_number(number)])
     for error in damage:
         streams.err(str(error))
     for turn in turns if member else ():
@@ -95,7 +96,9 @@ def show(reference: str, number: int | None, member: str | None, as_json: bool) 
 @sessions.command()
 @options.session_id
 @_turn
-@click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0), help="Stop waiting, with exit 3. The turn goes on.")
+@click.option(
+    "--timeout", metavar="SECONDS", type=click.FloatRange(0), help="Stop waiting, with exit 3. The turn goes on."
+)
 @options.verbose
 @options.as_json
 def wait(reference: str, number: int | None, timeout: float | None, verbose: bool, as_json: bool) -> int:
@@ -107,11 +110,11 @@ def wait(reference: str, number: int | None, timeout: float | None, verbose: boo
     from researchkit.engine.follow import follow
     from researchkit.process import signals
 
-    session = _open(reference, number)
-    header = session.header()
+    session = _open(reference)
+    header, number = session.header(), session.turn_number(number)
     with signals.deferred() as interrupt:
         screen = Screen(session.id, header.kind, as_json=as_json, verbose=verbose)
-        turn = anyio.run(follow, session, number or header.turn_count, screen, timeout, interrupt)
+        turn = anyio.run(follow, session, number, screen, timeout, interrupt)
         if turn.status == "running":
             screen.notice(f"The turn goes on. Wait again, or end it with: researchkit sessions cancel {session.id}")
         screen.conclude(turn)

@@ -37,7 +37,11 @@ def footnotes(answer: Answer) -> list[str]:
         "read " + ", ".join(files[:6]) + (f" and {len(files) - 6} more" if files[6:] else "") if files else None,
         f"{good} of {counted(len(answer.citations), 'citation')} found" if answer.citations else None,
     ]
-    lines = [" · ".join(filter(None, facts)), *answer.notes, *results.failed_citations(answer.model_dump()["citations"])]
+    lines = [
+        " · ".join(filter(None, facts)),
+        *answer.notes,
+        *results.failed_citations(answer.model_dump()["citations"]),
+    ]
     return [one_line(line, 600) for line in lines if line]
 
 

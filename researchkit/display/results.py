@@ -53,7 +53,9 @@ def _verdict(turn: Turn) -> str:
     notes = [f"Answered by {', '.join(seats)}. Chaired by {verdict['chair']}, for whom {letters}."]
     notes.append("Agreement is a count, not a confidence: models share their errors.")
     for answer in turn.answered:
-        notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *failed_citations(answer.model_dump()["citations"]))]
+        notes += [
+            f"{answer.seat}: {line}" for line in (*answer.notes, *failed_citations(answer.model_dump()["citations"]))
+        ]
     notes += [f"chair: {line}" for line in failed_citations(turn.result["chairs"][-1]["citations"])]
     return paragraphs(
         "## Verdict",
@@ -74,7 +76,9 @@ def _sources(sources: list[Json] | None) -> str | None:
 
 
 def _checkpoint(counsel: Json) -> str:
-    assumptions = [f"{item['assumption']}  \nWould change it: {item['would_change']}" for item in counsel["assumptions"]]
+    assumptions = [
+        f"{item['assumption']}  \nWould change it: {item['would_change']}" for item in counsel["assumptions"]
+    ]
     return paragraphs(
         "## Counsel",
         counsel["summary"],
@@ -87,7 +91,11 @@ def _checkpoint(counsel: Json) -> str:
 
 def _standing(counsel: Json) -> str:
     result = counsel["result"]
-    labels = {"alternative": "Alternative", "would_change_mind": "Would change its mind", "missing_check": "Missing check"}
+    labels = {
+        "alternative": "Alternative",
+        "would_change_mind": "Would change its mind",
+        "missing_check": "Missing check",
+    }
     return paragraphs(
         f"## Counsel ({counsel['status']})",
         result["recommendation"],
@@ -129,10 +137,15 @@ def standing_report(report: Json) -> str:
             "Why": item["why"],
             "Outcome": item["outcome"],
         }
-        return _listed(f"{item['point']}. {one_line(item['question'], 100)}", (f"{k}: {v}" for k, v in facts.items() if v))
+        return _listed(
+            f"{item['point']}. {one_line(item['question'], 100)}", (f"{k}: {v}" for k, v in facts.items() if v)
+        )
 
     def cost(side: Json) -> str:
-        return ", ".join(f"{name} not given" if side[name] is None else counted(side[name], name[:-1]) for name in ("turns", "tokens"))
+        return ", ".join(
+            f"{name} not given" if side[name] is None else counted(side[name], name[:-1])
+            for name in ("turns", "tokens")
+        )
 
     totals = [
         f"Changed by the advice: {', '.join(map(str, report['changed'])) or 'none'}",
@@ -149,7 +162,13 @@ def timeline(history: Json) -> list[list[str]]:
         return "unreported" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
 
     rows = [
-        [local_time(c["at"]), c["session_id"], c["status"], dollars(c["usage"]), ("(fresh) " * c["fresh"]) + c["question"]]
+        [
+            local_time(c["at"]),
+            c["session_id"],
+            c["status"],
+            dollars(c["usage"]),
+            ("(fresh) " * c["fresh"]) + c["question"],
+        ]
         for c in history["consultations"]
     ]
     return [["WHEN", "SESSION", "STATUS", "COST", "QUESTION"], *rows, ["Total", "", "", dollars(history["usage"]), ""]]

@@ -48,7 +48,9 @@ def answer(title: str, body: str, footnotes: list[str], *, good: bool) -> None:
     _print(Rule(Text(streams.inert(title), style=f"bold {colour}"), align="left", style=f"dim {colour}"))
     show(body)
     if footnotes:
-        _print(*(Text(streams.inert(line), style="yellow" if index else "dim") for index, line in enumerate(footnotes)), "")
+        _print(
+            *(Text(streams.inert(line), style="yellow" if index else "dim") for index, line in enumerate(footnotes)), ""
+        )
 
 
 class Rows:

@@ -90,7 +90,11 @@ def _runtime(installed: Installed) -> Iterable[Path]:
         yield from [folder for folder in real.parents if folder.name == "node_modules"][-1:]
         if real.parent.name == "bin" and Path.home().resolve() not in real.parents[1:3]:
             yield real.parents[1] / "lib"
-        yield Path(os.path.realpath(program.parent))  # for `env node`, and for a launcher's siblings
+        while program.is_symlink():  # each folder on the way to it
+            if not Path.home().is_relative_to(program.parent):
+                yield program.parent
+            program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))
+        yield program
     yield from map(Path, {sys.prefix, sys.base_prefix})
     yield from (Path(entry) for entry in sys.path if entry.endswith("site-packages"))
     yield Path(programs.__file__).parents[1]

@@ -37,7 +37,15 @@ class Job:
         if self.session:
             return self.session.header()
         session_id, title = f"rks_{os.urandom(6).hex()}", text.one_line(self.question, 200)
-        return Header(session_id=session_id, kind=self.kind, cwd=str(self.cwd), title=title, topic=self.topic, created_at=now(), updated_at=now())
+        return Header(
+            session_id=session_id,
+            kind=self.kind,
+            cwd=str(self.cwd),
+            title=title,
+            topic=self.topic,
+            created_at=now(),
+            updated_at=now(),
+        )
 
     def turn(self, header: Header) -> Turn:
         """The turn that this job makes next in `header`'s session. The header gets the job's seats and folder."""

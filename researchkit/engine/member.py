@@ -29,7 +29,6 @@ from researchkit.project.tree import Tree
 from researchkit.sessions.model import Answer, Citation, Memory, Problem, Turn, Usage
 from researchkit.sessions.store import Session, storage_error
 
-
 T = TypeVar("T")
 
 
@@ -237,7 +236,9 @@ class Consultation:
         answer.status = "answered"
         if self._terms.access != "project":
             return
-        answer.citations = checked_citations(answer.text.replace("\\n", "\n") if self._shape else answer.text, self._tree)
+        answer.citations = checked_citations(
+            answer.text.replace("\\n", "\n") if self._shape else answer.text, self._tree
+        )
         if not answer.files_read:
             when = " this turn" if self.memory.files else ""
             answer.notes.append(f"It read no file{when}{'; it only searched' if self._searched else ''}.")

@@ -5,12 +5,12 @@ from typing import Any
 
 from researchkit.config.settings import load_settings
 from researchkit.engine import briefing
+from researchkit.engine.confinement import Grounds
 from researchkit.engine.installed import host_for, settled
 from researchkit.engine.jobs import Job
 from researchkit.engine.member import prompt_limit
 from researchkit.harnesses.contract import Unable
 from researchkit.process import programs
-from researchkit.engine.confinement import Grounds
 from researchkit.sessions.model import Memory
 
 

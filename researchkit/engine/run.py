@@ -98,7 +98,9 @@ class Run:
             yield
         except (OSError, ResearchKitError) as error:
             if not self._unsaved:
-                self.notice(f"Not stored, so keep this output. {storage_error(error) if isinstance(error, OSError) else error}")
+                self.notice(
+                    f"Not stored, so keep this output. {storage_error(error) if isinstance(error, OSError) else error}"
+                )
             self._unsaved = True
 
 

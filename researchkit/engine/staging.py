@@ -98,4 +98,8 @@ def _odd_spellings(secrets: list[Path], grounds: Grounds) -> list[str]:
     """Patterns for secrets that a vendor's matching would miss: another letter case, or a link's target."""
     names = [path.relative_to(grounds.project).as_posix() for path in secrets if grounds.project in path.parents]
     hidden = Hidden(grounds.patterns)
-    return [literal(name) for name in names if os.path.basename(name).lower() != os.path.basename(name) or f"{name}/" not in hidden]
+    return [
+        literal(name)
+        for name in names
+        if os.path.basename(name).lower() != os.path.basename(name) or f"{name}/" not in hidden
+    ]

@@ -27,7 +27,12 @@ _SET = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
 }
 # In order, these override --effort, remove Glob and Grep, stop the session being saved, and lift the retry cap.
-_UNSET = ("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RETRY_WATCHDOG")
+_UNSET = (
+    "CLAUDE_CODE_EFFORT_LEVEL",
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CODE_SKIP_PROMPT_HISTORY",
+    "CLAUDE_CODE_RETRY_WATCHDOG",
+)
 # --restricted skips the user's settings, so the parts that a login needs are handed back.
 _CARRIED = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "modelOverrides")
 _KEY = "ANTHROPIC_API_KEY"
@@ -59,7 +64,11 @@ class Claude(Harness):
         return Member(self.name, string(env, "ANTHROPIC_MODEL") or string(settings, "model"), effort)
 
     def launch(self, request: Request, host: Host) -> Launch:
-        verbs = {"WebSearch": "searching the web"} if request.access == "web" else dict(map(_TOOLS.__getitem__, request.tools))
+        verbs = (
+            {"WebSearch": "searching the web"}
+            if request.access == "web"
+            else dict(map(_TOOLS.__getitem__, request.tools))
+        )
         user = parsed(host, "settings.json")
         denied = [*(table(user, "permissions").get("deny") or []), *map(_deny, request.hidden)]
         # Allowing Read by name would allow it everywhere; left alone, it is allowed in the project only.

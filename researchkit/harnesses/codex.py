@@ -89,7 +89,9 @@ class Codex(Harness):
     def skill_dirs(self, host: Host, cwd: Path, prompt: str) -> list[Path]:
         if not re.search(r"\$\w", prompt):
             return []
-        local = [folder / name / "skills" for folder in (cwd, *cwd.parents, host.home) for name in (".agents", ".codex")]
+        local = [
+            folder / name / "skills" for folder in (cwd, *cwd.parents, host.home) for name in (".agents", ".codex")
+        ]
         return [*local, _home(host) / "skills", Path("/etc/codex/skills")]
 
     def usual(self, host: Host) -> Member:
@@ -196,7 +198,9 @@ class CodexReader(Reader):
                 yield from self._started(event["item"])
             case "item.completed":
                 yield from self._completed(event["item"])
-            case "error" if retry := re.match(r"Reconnecting\S* (?:\d+/\d+ )?\(?(.*?)\)?$", event["message"], re.DOTALL):
+            case "error" if retry := re.match(
+                r"Reconnecting\S* (?:\d+/\d+ )?\(?(.*?)\)?$", event["message"], re.DOTALL
+            ):
                 status = re.search(r"status:? (\d{3})", retry[1])
                 yield Retrying(classify("codex", retry[1]), int(status[1]) if status else None)
             case "turn.completed":

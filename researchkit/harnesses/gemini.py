@@ -65,7 +65,11 @@ class Gemini(Harness):
     def settings_files(self, host: Host) -> dict[str, Path]:
         home = _home(host)
         files = {"settings.json": home / "settings.json", "login": home / "oauth_creds.json"}
-        return files | {"stored": home / "gemini-credentials.json", "env": home / ".env", "home env": home.parent / ".env"}
+        return files | {
+            "stored": home / "gemini-credentials.json",
+            "env": home / ".env",
+            "home env": home.parent / ".env",
+        }
 
     def usual(self, host: Host) -> Member:
         return Member(self.name, string(host.env, "GEMINI_MODEL") or string(table(_user(host), "model"), "name"))
@@ -123,7 +127,9 @@ class Gemini(Harness):
         stored_key = table(_user(host), "security", "auth").get("selectedType") == kind and "stored" in host.files
         present = {"oauth-personal": "login" in host.files, "gemini-api-key": _has_key(host) or stored_key}
         billing = _BILLING.get(kind, kind) if present.get(kind, True) else None
-        return Account(billing, dict.fromkeys(re.findall(r'"(?:id|name)": "([a-z][^"]+)"', host.probes["models"])) or None)
+        return Account(
+            billing, dict.fromkeys(re.findall(r'"(?:id|name)": "([a-z][^"]+)"', host.probes["models"])) or None
+        )
 
 
 def _home(host: Host) -> Path:

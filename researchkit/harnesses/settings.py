@@ -11,7 +11,9 @@ from researchkit.harnesses.events import Json
 from researchkit.harnesses.failures import Failure
 
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
-PROXIES = tuple(spelt for name in ("HTTP", "HTTPS", "ALL", "NO") for spelt in (f"{name}_PROXY", f"{name}_proxy".lower()))
+PROXIES = tuple(
+    spelt for name in ("HTTP", "HTTPS", "ALL", "NO") for spelt in (f"{name}_PROXY", f"{name}_proxy".lower())
+)
 _BASICS = ("HOME", "PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "RESEARCHKIT_MEMBER", *CERTIFICATES, *PROXIES)
 
 

@@ -36,7 +36,9 @@ def _first_installed() -> str:
         return name
     first = next(iter(vendors().values()))
     hint = f"Install one, as with `{first.install}`, or go on without advice."
-    raise ResearchKitError("The advice did not happen: no vendor CLI is installed.", hint, kind="not_installed", exit_code=1)
+    raise ResearchKitError(
+        "The advice did not happen: no vendor CLI is installed.", hint, kind="not_installed", exit_code=1
+    )
 
 
 async def consult(run: Run, shape: type[BaseModel] | None, way_on: str = ANOTHER_MODEL) -> Answer:

@@ -67,7 +67,9 @@ def _counsel_of(reference: str, inquiry: Inquiry) -> str:
     if result := turn.result.get("counsel") or turn.result.get("verdict"):
         return paragraphs(tagged("question", turn.question), json.dumps(result, ensure_ascii=False, indent=1))
     if not turn.answered:
-        raise ResearchKitError(f"{session.id} holds no counsel to forward.", "Give --prior a session that was answered.")
+        raise ResearchKitError(
+            f"{session.id} holds no counsel to forward.", "Give --prior a session that was answered."
+        )
     return paragraphs(tagged("question", turn.question), *(tagged("answer", answer.text) for answer in turn.answered))
 
 

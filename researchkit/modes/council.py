@@ -105,7 +105,13 @@ def _counted(verdict: Verdict, lettered: dict[str, Answer]) -> dict[str, Any]:
         vendors = len({answer.harness for answer in holders})
         seats = sorted(answer.seat for answer in holders)
         support = f"{vendors} of {total} vendors"
-        return {"point": point.point, "evidence": point.evidence, "seats": seats, "vendors": vendors, "support": support}
+        return {
+            "point": point.point,
+            "evidence": point.evidence,
+            "seats": seats,
+            "vendors": vendors,
+            "support": support,
+        }
 
     points = {name: [*map(counted, getattr(verdict, name))] for name in ("agreements", "dissents", "lone_findings")}
     return verdict.model_dump() | points | {"answer_ids": {letter: answer.seat for letter, answer in lettered.items()}}

@@ -58,7 +58,9 @@ def draft(kind: str, inquiry: Inquiry, **terms: Any) -> Job:
 def _folder(session: Session) -> Path:
     folder = session.header().cwd
     if not Path(folder).is_dir():
-        raise ResearchKitError(f"The project of {session.id}, {folder}, is gone.", "Say where it is now with --cwd DIR.")
+        raise ResearchKitError(
+            f"The project of {session.id}, {folder}, is gone.", "Say where it is now with --cwd DIR."
+        )
     return project_dir(folder)
 
 

@@ -92,7 +92,9 @@ def answer_job(inquiry: Inquiry, *, stop: bool = False, report: str | None = Non
 
     def still_pending(header: Header) -> None:
         if header.turn_count != count or (made.session and made.session.live_turns()):
-            raise ResearchKitError("The adviser is still on the last answer.", f"Run: researchkit sessions wait {header.session_id}")
+            raise ResearchKitError(
+                "The adviser is still on the last answer.", f"Run: researchkit sessions wait {header.session_id}"
+            )
 
     made.check = still_pending
     return seat_adviser(made, inquiry)

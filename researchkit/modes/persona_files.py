@@ -18,7 +18,9 @@ from researchkit.errors import ResearchKitError, suggest
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 MAX_BODY = 100_000  # bytes; codex and grok take a system prompt as one argument
 Origin = Literal["project", "user", "starter"]
-Words = Annotated[tuple[str, ...], BeforeValidator(lambda v: re.findall(r"[^,\s(]+(?:\(.*?\))?", v) if isinstance(v, str) else v)]
+Words = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: re.findall(r"[^,\s(]+(?:\(.*?\))?", v) if isinstance(v, str) else v)
+]
 Paths = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -30,7 +32,9 @@ class Fields(Strict):
     effort: str | None = None
     allowed_tools: Words = ("Read", "Grep", "Glob")
     disallowed_tools: Words = ()
-    permission_mode: Literal["default", "plan", "dontAsk", "manual", "auto", "acceptEdits", "bypassPermissions"] = "default"
+    permission_mode: Literal["default", "plan", "dontAsk", "manual", "auto", "acceptEdits", "bypassPermissions"] = (
+        "default"
+    )
     max_turns: int = Field(5, gt=0)
     max_budget_usd: float | None = Field(None, gt=0, allow_inf_nan=False)
     cwd: str | None = None

@@ -105,7 +105,9 @@ def _topic(name: str, project: Path) -> str:
 
 
 def _sessions(*topics: str) -> list[Session]:
-    return [Session.find(row["session_id"], None, Path()) for row in index.listing("persona")[0] if row["topic"] in topics]
+    return [
+        Session.find(row["session_id"], None, Path()) for row in index.listing("persona")[0] if row["topic"] in topics
+    ]
 
 
 async def conduct(run: Run) -> None:

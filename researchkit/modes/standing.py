@@ -70,15 +70,19 @@ async def conduct(run: Run) -> None:
 
 
 def record(
-    session: Session, point: int | None, decision: str | None, changed: bool | None, why: str | None, outcome: str | None
+    session: Session,
+    point: int | None,
+    decision: str | None,
+    changed: bool | None,
+    why: str | None,
+    outcome: str | None,
 ) -> dict[str, Any]:
     """Store what was decided at a decision point (by default the newest), or add its outcome."""
-    count = session.header().turn_count
-    point = count if point is None else point
-    if not 1 <= point <= count:
-        raise ResearchKitError(f"{session.id} has no decision point {point}.", f"Give --point 1 to {count}.")
+    point = session.turn_number(point)
     if decision is None and (outcome is None or changed is not None or why is not None):
-        raise ResearchKitError("There is nothing to record.", "Give --decision with --changed or --unchanged, or --outcome.")
+        raise ResearchKitError(
+            "There is nothing to record.", "Give --decision with --changed or --unchanged, or --outcome."
+        )
     if decision is not None and changed is None:
         raise ResearchKitError("Did the advice change the decision?", "Add --changed or --unchanged.")
     if changed and not why:
@@ -92,7 +96,12 @@ def record(
             if decision is not None:
                 if "decision" in entry:  # a correction keeps what it corrects
                     entry.setdefault("earlier", []).append({k: entry[k] for k in ("decision", "changed", "why", "at")})
-                entry |= {"decision": checked_question(decision, "decision"), "changed": changed, "why": why, "at": now()}
+                entry |= {
+                    "decision": checked_question(decision, "decision"),
+                    "changed": changed,
+                    "why": why,
+                    "at": now(),
+                }
             elif "decision" not in entry:
                 raise ResearchKitError(f"Point {point} has no decision yet.", "Record it with --decision first.")
             if outcome is not None:

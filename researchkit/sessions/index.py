@@ -14,7 +14,15 @@ FORMAT = 1
 HEADER = "session.json"
 Row = dict[str, Any]
 _ID = re.compile(r"rks_[0-9a-f]{12}")
-_FIELDS = {"kind": str, "cwd": str, "title": str, "created_at": str, "updated_at": str, "turn_count": int, "status": str}
+_FIELDS = {
+    "kind": str,
+    "cwd": str,
+    "title": str,
+    "created_at": str,
+    "updated_at": str,
+    "turn_count": int,
+    "status": str,
+}
 _LIST_HINT = "`researchkit sessions list` shows the stored ones."
 
 

@@ -29,7 +29,9 @@ def older_than(age: str) -> list[str]:
     if parsed is None:
         raise ResearchKitError(f"{age!r} is not an age.", "Give a number and s, m, h, d or w, such as 30d.")
     limit = datetime.now(UTC) - timedelta(seconds=float(parsed[1]) * _UNITS[(parsed[2] or "d")[0]])
-    old = [row["session_id"] for row in index.listing()[0] if row["updated_at"] < limit.strftime("%Y-%m-%dT%H:%M:%S.%fZ")]
+    old = [
+        row["session_id"] for row in index.listing()[0] if row["updated_at"] < limit.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    ]
     return [session_id for session_id in old if not index.live_turns(sessions_dir() / session_id)]
 
 

@@ -99,6 +99,13 @@ class Session:
             header.turn_count += 1
         return header
 
+    def turn_number(self, given: int | None) -> int:
+        """`given` if there is such a turn; by default the newest."""
+        count = self.header().turn_count
+        if given is not None and not 1 <= given <= count:
+            raise ResearchKitError(f"{self.id} has no turn {given}.", f"It has 1 to {count}.")
+        return given or count
+
     def turn(self, number: int) -> Turn:
         """The turn as it truly stands: one that says `running` and has no owner has lost its worker."""
         path = index.turn_file(self.folder, number)
@@ -107,7 +114,9 @@ class Session:
             turn = _read(Turn, path)  # it may have finished in between
             if turn.status == "running":
                 hint = "Finished answers are kept. Ask again to go on."
-                turn.end("failed", Problem(kind="worker_lost", message="The process running this turn died.", hint=hint))
+                turn.end(
+                    "failed", Problem(kind="worker_lost", message="The process running this turn died.", hint=hint)
+                )
         return turn
 
     def turns(self) -> Iterator[Turn]:

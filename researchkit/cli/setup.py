@@ -1,0 +1,137 @@
+"""`doctor`, `demo`, `install` and `mcp`."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from researchkit.cli import options
+from researchkit.config.paths import project_dir
+from researchkit.display import streams
+from researchkit.errors import ResearchKitError
+
+if TYPE_CHECKING:
+    from researchkit.setup.install import Change
+
+_HOSTS = ("claude", "codex", "gemini", "cursor")
+
+
+@click.command()
+@click.option("--drill", is_flag=True, help="Prove read-only on the installed CLIs, against a scripted model.")
+@click.option("--harnesses", metavar="SPECS", multiple=True, help="Check only these.")
+@click.option("--preset", metavar="NAME", help="Check this preset's models and efforts.")
+@click.option("--max", "flagship", is_flag=True, help="Check the flagships.")
+@options.as_json
+@click.pass_context
+def doctor(ctx: click.Context, /, drill: bool, as_json: bool, **chosen: Any) -> int:
+    """Check each CLI's version, login, models and layers. It spends no tokens.
+
+    Exits 1 when a member of the preset is not ready, or when the drill finds a breach.
+
+    \b
+      researchkit doctor
+      researchkit doctor --drill
+    """
+    from researchkit.config import members
+    from researchkit.config.presets import Choice
+    from researchkit.display import checkups
+
+    if drill:
+        from researchkit.setup.drill import run
+
+        options.refuse_others(ctx, "--drill", "drill", "harnesses", "as_json")
+        report = run([members.parse_one(spec).harness for spec in members.split(chosen["harnesses"])], streams.err)
+    else:
+        from researchkit.setup.doctor import examine
+
+        report = examine(Choice(**chosen), project_dir(None))
+        for notice in report["notices"]:
+            streams.err(notice)
+    if as_json:
+        streams.out_json(report)
+    else:
+        streams.out(checkups.drill(report) if drill else checkups.doctor(report))
+    return 0 if report["ok"] else 1
+
+
+@click.command()
+def demo() -> int:
+    """Run a question and a follow-up through the real CLIs, against a scripted model.
+
+    It needs no account, and fetches the CLIs that are missing into the cache folder with npm.
+    """
+    from researchkit.setup.demo import run
+
+    return run(streams.err)
+
+
+@click.command()
+@click.option("--persona", metavar="NAME", help="Serve only this persona, under its own tool name.")
+@options.cwd
+def mcp(persona: str | None, cwd: str | None) -> None:
+    """Serve researchkit to an agent over stdio. `researchkit install` registers it."""
+    from researchkit.mcp.server import serve
+
+    serve(project_dir(cwd), persona)
+
+
+@click.command()
+@click.option("--host", "hosts", type=click.Choice(_HOSTS), multiple=True, help="Only this host; repeatable.")
+@click.option("--user", is_flag=True, help="For all your projects instead of this one.")
+@click.option("--instructions", is_flag=True, help="Also add a short standing instruction to CLAUDE.md and its kin.")
+@click.option("--remove", is_flag=True, help="Undo it.")
+@click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@options.cwd
+@options.as_json
+def install(**flags: Any) -> int:
+    """Register the MCP server, each persona and the skills with Claude Code, Codex, Gemini and Cursor.
+
+    \b
+      researchkit install --dry-run
+      researchkit install --host claude --user
+      researchkit install --remove
+    """
+    from researchkit.config.prompts import prompt
+    from researchkit.setup.install import Plan
+
+    for one, other in (("user", "cwd"), ("remove", "instructions")):
+        if flags[one] and flags[other]:
+            raise ResearchKitError(f"--{other} does not apply with --{one}.", "Leave one of them out.")
+    project = None if flags["user"] else project_dir(flags["cwd"])
+    plan = Plan(project, flags["hosts"] or _HOSTS, remove=flags["remove"], instructions=flags["instructions"])
+    for notice in plan.notices:
+        streams.err(notice)
+    if not flags["as_json"]:
+        streams.out("\n".join(map(_described, plan.changes)) or "Nothing to change.")
+    go = bool(plan.changes) and not flags["dry_run"]
+    if go and not flags["yes"]:
+        if not os.isatty(0):
+            raise ResearchKitError("Nothing was changed: there is no terminal to ask in.", "Add --yes.")
+        go = click.confirm("Make these changes?", err=True)
+    if go:
+        plan.apply()
+    if flags["as_json"]:
+        changes = [{"path": str(change.path), "action": change.action} for change in plan.changes]
+        streams.out_json({"applied": go, "changes": changes, "notices": plan.notices})
+    elif go:
+        streams.err("Done. Restart your agent; it may ask you to trust the project or approve the server.")
+        if not flags["remove"] and not flags["instructions"]:
+            streams.err(
+                f"\nWith --instructions, this is added to CLAUDE.md and its kin:\n\n{prompt('standing-instruction')}"
+            )
+    return 1 if plan.failed else 0
+
+
+def _described(change: "Change") -> str:
+    """An edit is shown without context lines, which could hold the user's secrets."""
+    from difflib import unified_diff
+
+    before, after = ((content or b"").decode().splitlines() for content in (change.before, change.after))
+    lines = [line for line in list(unified_diff(before, after, n=0, lineterm=""))[2:] if not line.startswith("@@")]
+    if change.path.name == "SKILL.md" or change.action == "delete":
+        lines = []
+    more = [f"… and {len(lines) - 12} more lines"] if len(lines) > 14 else []
+    return "\n".join(
+        [f"{change.action} {change.path}", *(f"    {line[:150]}" for line in (lines[:12] + more if more else lines))]
+    )

@@ -1,0 +1,109 @@
+"""What a scripted model sees and what it can reply. A script is a function from one to the other."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+_RESULT_MARKS = ('"tool_result"', '_call_output"', '"functionResponse"', '"role": "tool"')
+
+
+class Say(NamedTuple):
+    text: str
+    delay: float = 0.0
+    model: str | None = None  # claim to be this model
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: Json | str  # a string makes a free-form call, which only codex has
+    namespace: str | None = None
+    preamble: str = ""
+    delay: float = 0.0
+
+
+class Fail(NamedTuple):
+    status: int
+    message: str
+    code: str = "api_error"
+    headers: Mapping[str, str] = {}
+    delay: float = 0.0
+
+
+Reply = Say | Call | Fail
+
+
+def _strings(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _strings(child)
+
+
+def _leaves(tools: list[Json], namespace: str | None = None) -> Iterator[tuple[str | None, str]]:
+    for tool in tools:
+        group = tool.get("functionDeclarations", tool.get("tools"))
+        if group is not None:
+            yield from _leaves(group, tool.get("name"))
+        elif tool:
+            yield (
+                namespace,
+                tool.get("name") or tool.get("function", {}).get("name") or tool.get("type") or next(iter(tool)),
+            )
+
+
+@dataclass
+class Request:
+    vendor: str  # the first part of the URL's path
+    model: str
+    body: Json = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    size: int
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def history(self) -> list[Json]:
+        items = self.body.get("messages") or self.body.get("input") or self.body.get("contents") or []
+        return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+    @property
+    def text(self) -> str:
+        """Every string in the request, the system prompt and tool results included."""
+        return "\n".join(_strings(self.body))
+
+    @property
+    def latest(self) -> str:
+        """What has been said to the model since it last spoke."""
+        fresh: list[Json] = []
+        for item in self.history:
+            by_model = item.get("role") in ("assistant", "model") or str(item.get("type")).endswith("_call")
+            fresh = [] if by_model else [*fresh, item]
+        return "\n".join(_strings(fresh))
+
+    @property
+    def tool_result(self) -> str | None:
+        """What the CLI made of a `Call`, when this request directly follows one."""
+        last = next((item for item in reversed(self.history) if item.get("role") not in ("system", "developer")), {})
+        return "\n".join(_strings(last)) if any(mark in json.dumps(last) for mark in _RESULT_MARKS) else None
+
+    @property
+    def namespaced_tools(self) -> list[tuple[str | None, str]]:
+        late = [item["tools"] for item in self.history if item.get("type") == "additional_tools"]
+        return [leaf for tools in (self.body.get("tools") or [], *late) for leaf in _leaves(tools)]
+
+    @property
+    def tools(self) -> list[str]:
+        return [name for _, name in self.namespaced_tools]
+
+    @property
+    def effort(self) -> str | None:
+        for key in ("output_config", "reasoning", "thinking"):
+            if effort := (self.body.get(key) or {}).get("effort"):
+                return str(effort)
+        level = self.body.get("generationConfig", {}).get("thinkingConfig", {}).get("thinkingLevel")
+        return level.lower() if level else None
+
+
+Script = Callable[[Request], Reply]

@@ -1,0 +1,124 @@
+"""A scripted model API on loopback. It keeps every request, so a check can see what a CLI really sent."""
+
+import json
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from researchkit.rehearsal import dialects
+from researchkit.rehearsal.script import Fail, Reply, Request, Say, Script
+
+_PAGE = {"title": "Retries", "url": "https://example.com/retries", "snippet": "Add jitter."}
+# What the CLIs ask for beside completions.
+_FIXED: dict[str, Any] = {
+    "count_tokens": {"input_tokens": dialects.TOKENS_IN},
+    ":countTokens": {"totalTokens": dialects.TOKENS_IN},
+    "/alpha/search": {"output": json.dumps(_PAGE), "encrypted_output": "-"},
+    "/kimi/search": {"search_results": [_PAGE]},
+}
+_ROUTING = {"complexity_reasoning": "-", "complexity_score": 90, "reasoning": "-", "model_choice": "pro"}
+
+
+def _housekeeping(request: Request) -> Reply | None:
+    """A CLI's own side calls, for routing and titles, which a script never sees."""
+    if request.body.get("generationConfig", {}).get("responseMimeType") == "application/json":
+        return Say(json.dumps(_ROUTING))
+    return Say("title") if request.tools == ["session_title"] else None
+
+
+class ModelServer(ThreadingHTTPServer):
+    """A context manager. `script` may be replaced at any time."""
+
+    daemon_threads = True
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script: Script = lambda request: Say("ok")
+        self.requests: list[Request] = []
+        self.paths: list[str] = []  # of every request of any kind
+        self.pages: dict[str, str] = {}  # HTML to serve, by path
+        self.closing = threading.Event()
+
+    def server_bind(self) -> None:
+        # The base class looks up its own host name, which can take seconds with no network.
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # a killed CLI hangs up
+            super().handle_error(request, client_address)
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: ModelServer
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        self.server.paths.append(self.path)
+        if self.path in self.server.pages:
+            return self._send(200, self.server.pages[self.path], "text/html")
+        return self._send(426 if self.headers.get("upgrade") else 404, "{}")  # 426 makes codex fall back at once
+
+    def do_POST(self) -> None:
+        raw, path = self._body(), self.path.partition("?")[0]
+        self.server.paths.append(path)
+        if fixed := next((reply for ending, reply in _FIXED.items() if path.endswith(ending)), None):
+            return self._send(200, json.dumps(fixed))
+        dialect = next((speak for ending, speak in dialects.BY_PATH_ENDING.items() if path.endswith(ending)), None)
+        if dialect is None:
+            return self._send(404, "{}")
+        body = json.loads(raw) if raw.startswith(b"{") else {}  # codex compresses under a ChatGPT login
+        in_path = re.search(r"models/([^:]+):", path)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(path.split("/")[1], in_path[1] if in_path else body.get("model", ""), body, headers, len(raw))
+        if (reply := _housekeeping(request)) is None:
+            self.server.requests.append(request)
+            reply = self.server.script(request)
+        self.server.closing.wait(reply.delay)
+
+        if isinstance(reply, Fail):
+            code = reply.status if dialect is dialects.gemini else reply.code
+            error = {"type": reply.code, "code": code, "status": reply.code, "message": reply.message}
+            return self._send(reply.status, json.dumps({"type": "error", "error": error}), headers=reply.headers)
+        events = list(dialect(getattr(reply, "model", None) or request.model, reply))
+        if path.endswith(":generateContent"):
+            return self._send(200, json.dumps(events[0]))
+        if dialect is dialects.responses and not body.get("stream", True):
+            return self._send(200, json.dumps(events[-1]["response"]))
+        frames = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
+        frames += ["data: [DONE]\n\n"] if dialect is dialects.chat else []
+        return self._send(200, "".join(frames), "text/event-stream")
+
+    def _body(self) -> bytes:
+        if self.headers.get("transfer-encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("content-length", 0)))
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
+    def _send(self, status: int, text: str, kind: str = "application/json", headers: Mapping[str, str] = {}) -> None:
+        data = text.encode()
+        self.send_response(status)
+        for name, value in {"content-type": kind, "content-length": str(len(data)), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(data)

@@ -1,0 +1,88 @@
+"""Whether each harness is ready, and the fix for each problem. No tokens are spent."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from researchkit.config import presets
+from researchkit.config.members import Member
+from researchkit.config.paths import sessions_dir
+from researchkit.config.presets import Choice
+from researchkit.config.settings import Settings, load_settings, settings_path
+from researchkit.config.vendors import same_model, vendors, version_key
+from researchkit.engine.confinement import os_layer, require_layers
+from researchkit.engine.installed import Installed, settled
+from researchkit.harnesses.contract import Account, Unable
+from researchkit.harnesses.failures import Failure, failure
+from researchkit.setup.pinned import node_version
+
+Json = dict[str, Any]
+
+
+def examine(choice: Choice, project: Path) -> Json:
+    """Every harness is examined; `ok` is about those chosen."""
+    settings = load_settings()
+    chosen, skipped = presets.choose(choice, settings, project)
+    names = [name for name in vendors() if not choice.harnesses or name in {member.harness for member in chosen}]
+    with ThreadPoolExecutor(len(names)) as pool:
+        rows = list(pool.map(partial(_examine, settings, chosen), names))
+    layer = os_layer(settings)
+    return {
+        "ok": all(row["ready"] for row in rows if row["chosen"]),
+        "os_layer": {"name": layer.name, "works": layer.problem is None, "problem": layer.problem},
+        "config": str(settings_path()),
+        "sessions_dir": str(sessions_dir()),
+        "harnesses": rows,
+        "notices": [*map(str, skipped)],
+    }
+
+
+def _examine(settings: Settings, chosen: list[Member], name: str) -> Json:
+    members = [member for member in chosen if member.harness == name]
+    row: Json = {"harness": name, "chosen": bool(members), "installed": False, "path": None, "version": None}
+    row |= {"logged_in": None, "billing": None, "members": [], "models": None, "layers": [], "caveats": []}
+    problems: list[Failure] = []
+    try:
+        _fill(row, problems, settings, members or [Member(name)])
+    except Unable as error:
+        row["installed"] = error.failure.kind != "not_installed"
+        problems.append(error.failure)
+    listed = [{"kind": found.kind, "message": found.message, "hint": found.hint} for found in problems]
+    return row | {"ready": not problems, "problems": listed}
+
+
+def _fill(row: Json, problems: list[Failure], settings: Settings, members: list[Member]) -> None:
+    installed = Installed(row["harness"], settings)
+    harness, vendor = installed.harness, installed.vendor
+    row |= {"installed": True, "path": str(installed.program), "version": installed.version}
+    row["caveats"] = list(harness.caveats)
+    if installed.version and version_key(installed.version) > version_key(vendor.pinned):
+        row["caveats"].append(f"It is newer than {vendor.pinned}, the last tested. Run `researchkit doctor --drill`.")
+    if installed.program.resolve().suffix in (".js", ".mjs") and node_version() < vendor.node:
+        problems.append(Failure("not_installed", f"It needs Node {vendor.node} or later.", "Upgrade Node."))
+    installed.require_safe_version()
+
+    installed.probe(harness.account_probes(installed.host))
+    account = harness.account(installed.host)
+    row |= {"logged_in": account.billing is not None, "billing": account.billing}
+    row["models"] = account.models and list(account.models)
+    if account.billing is None:
+        problems.append(failure(harness.name, "auth", "It is not logged in."))
+    for member in (settled(member, installed.host) for member in members):
+        unknown = _unknown(member, account)
+        row["members"].append({"member": str(member), "known": None if account.models is None else not unknown})
+        problems += [unknown] if unknown else []
+    require_layers(harness, settings, has_file_tools=True)
+    row["layers"] = ["vendor"] if os_layer(settings).problem else ["vendor", "os"]
+
+
+def _unknown(member: Member, account: Account) -> Failure | None:
+    if account.models is None or member.model is None:
+        return None
+    matches = [efforts for model, efforts in account.models.items() if same_model(member.model, model)]
+    if not matches and member.model not in (vendors()[member.harness].model_aliases or ()):
+        return Failure("model", f"It does not list {member.model}.", f"It lists {', '.join(account.models)}.")
+    if matches and matches[0] and member.effort not in (None, *matches[0]):
+        return Failure("model", f"{member.model} has no effort {member.effort}.", f"Use {', '.join(matches[0])}.")
+    return None

@@ -1,0 +1,115 @@
+"""How each agent host registers an MCP server, as edits to the text of its config file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomlkit
+
+from researchkit.harnesses.settings import loose_json
+from researchkit.setup import jsonc
+
+Json = dict[str, Any]
+
+
+class AgentHost(NamedTuple):
+    config: str
+    skills: str
+    instructions: str
+    reference: str | None = None  # how its config names an environment variable, where it strips them
+
+    @property
+    def is_toml(self) -> bool:
+        return self.config.endswith(".toml")
+
+    def entry(self, command: Sequence[str], variables: Sequence[str]) -> Json:
+        """Variables are passed on by name. No value is ever written."""
+        entry: Json = {"command": command[0], "args": list(command[1:])}
+        if self.is_toml:
+            return entry | {"env_vars": list(variables), "startup_timeout_sec": 30}
+        return entry | ({"env": {name: self.reference % name for name in variables}} if self.reference else {})
+
+
+HOSTS = {
+    "claude": AgentHost(".mcp.json", ".claude/skills", "CLAUDE.md"),
+    "codex": AgentHost(".codex/config.toml", ".agents/skills", "AGENTS.md"),
+    "gemini": AgentHost(".gemini/settings.json", ".agents/skills", "GEMINI.md", "$%s"),
+    "cursor": AgentHost(".cursor/mcp.json", ".agents/skills", "AGENTS.md", "${env:%s}"),
+}
+
+
+def places(name: str, project: Path | None) -> tuple[Path, Path, Path | None]:
+    """The host's config file, skills folder and instructions file, for a project or else for the user."""
+    host, home = HOSTS[name], Path.home()
+    if project:
+        return project / host.config, project / host.skills, project / host.instructions
+    moved = os.environ.get({"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}.get(name, ""))
+    folder = Path(moved) if moved else home / f".{name}"
+    if name == "claude":
+        return (folder if moved else home) / ".claude.json", folder / "skills", folder / host.instructions
+    return folder / Path(host.config).name, home / host.skills, None if name == "cursor" else folder / host.instructions
+
+
+def _is_ours(entry: Any) -> bool:
+    if not isinstance(entry, Mapping) or not isinstance(args := entry.get("args"), list):
+        return False
+    words = [os.path.basename(str(entry.get("command"))), *map(str, args)]
+    return ("researchkit", "mcp") in zip(words, words[1:], strict=False)
+
+
+def registered(host: AgentHost, text: str, wanted: Mapping[str, Json]) -> tuple[str, list[str]]:
+    """The text with exactly these servers of ours, and the names that somebody else's server already has.
+
+    Raises ValueError when the text cannot be parsed.
+    """
+    key = "mcp_servers" if host.is_toml else "mcpServers"
+    document = tomlkit.parse(text).unwrap() if host.is_toml else loose_json(text)
+    if not isinstance(document, dict) or not isinstance(present := document.get(key, {}), dict):
+        raise ValueError(f"{key} is not a table of servers")
+    taken = [name for name in wanted if name in present and not _is_ours(present[name])]
+    changes: dict[str, Json | None] = {name: None for name in present if name not in wanted and _is_ours(present[name])}
+    for name in (name for name in wanted if name not in taken):
+        old = present.get(name, {})
+        entry = old | wanted[name]  # what the user added to our entry, such as an approval, stays
+        if isinstance(old.get("env"), dict):
+            entry["env"] = wanted[name].get("env", {}) | old["env"]
+        if isinstance(old.get("env_vars"), list):
+            entry["env_vars"] = entry["env_vars"] + [v for v in old["env_vars"] if v not in entry["env_vars"]]
+        changes |= {name: entry} if entry != old else {}
+    if not changes:
+        return text, taken
+    emptied = not wanted and present.keys() <= changes.keys()
+    return (_edit_toml if host.is_toml else _edit_json)(text, key, changes, emptied), taken
+
+
+def _edit_json(text: str, key: str, changes: Mapping[str, Json | None], emptied: bool) -> str:
+    text = text if text.strip() else "{}\n"
+    for name, entry in changes.items():
+        text = jsonc.edit(text, [key, name], entry)
+    if emptied and f'"{key}": {{}}' in text:
+        text = jsonc.edit(text, [key], None)
+    loose_json(text)
+    return "" if text.strip() == "{}" else text
+
+
+def _edit_toml(text: str, key: str, changes: Mapping[str, Json | None], emptied: bool) -> str:
+    document: Any = tomlkit.parse(text)
+    if key not in document:
+        document[key] = tomlkit.table(is_super_table=True)
+    for name, entry in changes.items():
+        if entry is None:
+            # To tomlkit, the comments above the next table are the end of this one.
+            kept = [line for line in document[key][name].as_string().split("\n") if line.lstrip().startswith("#")]
+            del document[key][name]
+            for line in kept:
+                document.add(tomlkit.comment(line.strip().removeprefix("#").strip()))
+        elif name in document[key]:
+            document[key][name].update(entry)
+        else:
+            document[key][name] = entry
+    if emptied and key in document:
+        del document[key]
+    edited: str = tomlkit.dumps(document)
+    tomlkit.parse(edited)
+    return edited.rstrip("\n") + "\n" if edited.strip() else ""
