@@ -56,7 +56,7 @@ class Chat:
         with contextlib.suppress(EOFError):
             while code <= 128 or code == _INTERRUPTED:
                 try:
-                    code = self._handle((line or self._editor.prompt("› ")).strip())
+                    code = self._handle((line or self._editor.prompt("> ")).strip())
                 except KeyboardInterrupt:
                     pass
                 except ResearchKitError as error:

@@ -37,7 +37,7 @@ Harnesses = tuple[Annotated[str, AfterValidator(_harness)], ...]
 
 class Settings(Strict):
     preset: str = "default"
-    timeout: float = Field(DEFAULT_TIMEOUT, gt=0, allow_inf_nan=False)
+    timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0, allow_inf_nan=False)
     flagships: tuple[str, ...] = ()
     hide: tuple[Annotated[str, AfterValidator(_pattern)], ...] = ()
     unhide: tuple[str, ...] = ()

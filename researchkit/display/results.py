@@ -179,7 +179,8 @@ def preview(plan: Json) -> str:
         state = f"resumes {row['resumes']}" if row["resumes"] else "new conversation"
         model = f"{row['model'] or 'its default model'}, effort {row['effort'] or 'default'}"
         where = f"`{row['program']}`" if row["program"] else "**not installed**"
-        return f"{row['seat']}: {model}; {state}; {len(row['prompt']):,} characters; {where}. {' '.join(row['notes'])}".strip()
+        size = f"{len(row['prompt']):,} characters"
+        return " ".join([f"{row['seat']}: {model}; {state}; {size}; {where}.", *row["notes"]])
 
     reach = {"project": f"read `{plan['cwd']}`", "web": "search the web", "nothing": "use no tool"}[plan["access"]]
     return paragraphs(

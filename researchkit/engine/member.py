@@ -178,7 +178,7 @@ class Consultation:
         terms = self._terms
         return Request(
             # Not in the system prompt, which vendors freeze: the shape can differ from turn to turn.
-            prompt=paragraphs(text, self._shape and shapes.instructions(self._shape)),
+            prompt=paragraphs(text, shapes.instructions(self._shape) if self._shape else None),
             cwd=self._grounds.project,
             state=self._folder / "home",
             scratch=self._folder / "run",

@@ -35,7 +35,8 @@ class Staged(NamedTuple):
         for path in (*self.launch.files, *self.launch.links):
             with contextlib.suppress(OSError):
                 path.unlink()
-        shutil.rmtree(self.request.scratch, ignore_errors=True)
+        for folder in (self.request.scratch, *self.launch.litter):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def shared_cache(harness: str, fallback: Path) -> Path:

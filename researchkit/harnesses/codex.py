@@ -124,7 +124,7 @@ class Codex(Harness):
             config["developer_instructions"] = request.system
 
         # Given anything but a UUID, `resume` silently starts a new thread, which the reader then reports as gone.
-        args = ["exec", *(["resume", request.resume] if _UUID.fullmatch(request.resume or "") else [])]
+        args = ["exec", *(["resume", request.resume] if request.resume and _UUID.fullmatch(request.resume) else [])]
         args += ["--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", "--strict-config"]
         args += flags({"-m": request.model, "--ephemeral": not request.persist})
         for key, value in config.items():

@@ -67,6 +67,7 @@ class Launch:
     files: dict[Path, str] = field(default_factory=dict)  # owner-only; removed afterwards
     links: dict[Path, Path] = field(default_factory=dict)  # made where the target exists; removed afterwards
     needs: list[Path] = field(default_factory=list)  # the user's own files and folders that the CLI must reach
+    litter: list[Path] = field(default_factory=list)  # folders that it writes, removed afterwards
     stdout_to_file: bool = False
     session_file: str | None = None  # a glob under `state`: without a match, the session to resume is gone
     receipt: Path | None = None  # the CLI creates this if, and only if, it got the prompt

@@ -80,7 +80,8 @@ class Gemini(Harness):
             verbs = {"google_web_search": "searching the web"}
         notes = []
         ripgrep = _TRUSTED_RIPGREP.match(str(host.helpers.get("rg")))
-        if request.exposed and not ripgrep and verbs.pop("grep_search", None):
+        if request.exposed and not ripgrep and "grep_search" in verbs:
+            del verbs["grep_search"]
             notes.append("It had no grep, which would have shown it hidden files. Install ripgrep to restore that.")
 
         private = request.state / ".gemini"

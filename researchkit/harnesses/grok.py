@@ -100,6 +100,7 @@ class Grok(Harness):
             files=files,
             links={request.state / "bin": request.cache},  # where npm's launcher unpacks a 166 MB binary
             needs=[_login_file(host).parent] if _uses_login(host) else [],  # a refresh renames a file there
+            litter=[request.state / "logs", request.state / "docs"],  # the log quotes the end of the key
             session_file=f"sessions/*/{request.resume}",  # it would spend 18 s looking for a missing one online
         )
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,7 +56,7 @@ def _is_ours(entry: Any) -> bool:
     if not isinstance(entry, Mapping) or not isinstance(args := entry.get("args"), list):
         return False
     words = [os.path.basename(str(entry.get("command"))), *map(str, args)]
-    return ("researchkit", "mcp") in zip(words, words[1:], strict=False)
+    return ("researchkit", "mcp") in pairwise(words)
 
 
 def registered(host: AgentHost, text: str, wanted: Mapping[str, Json]) -> tuple[str, list[str]]:

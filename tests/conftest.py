@@ -1,0 +1,84 @@
+"""Fetches the pinned CLIs, then leaves the network for good, so that no test can reach a real vendor."""
+
+import os
+from functools import cache
+
+import pytest
+from hypothesis import settings
+
+from researchkit.config.vendors import vendors
+from researchkit.process import network, sandbox
+from researchkit.rehearsal.world import world
+from researchkit.setup import offline, pinned
+from tests.rig import OLDEST, Rig
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+node_version = cache(pinned.node_version)
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):  # a worker inherits the namespace
+        return
+    if "not real" not in config.option.markexpr:
+        wanted = [(name, row.pinned) for name, row in vendors().items() if node_version() >= row.node]
+        for name, version in [*wanted, *OLDEST]:
+            pinned.fetch(name, version)
+    if not network.leave() and os.environ.get("CI"):
+        raise pytest.UsageError("CI needs network namespaces, to keep the CLIs on loopback.")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@cache
+def programs(real):
+    usable = [name for name, row in vendors().items() if real and node_version() >= row.node]
+    return pinned.with_tools({name: pinned.fetch(name) for name in usable})
+
+
+@pytest.fixture
+def clis():
+    return programs(True)
+
+
+@pytest.fixture
+def rig(request, tmp_path_factory):
+    """A throwaway home and project. The vendor CLIs are on its PATH only in a test marked `real`."""
+    with world(programs(request.node.get_closest_marker("real") is not None)) as stage:
+        stage.env |= offline.dead_end_proxy(stage) | {"XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache")}
+        made = Rig(stage)
+        yield made
+        made.close()
+
+
+@pytest.fixture(params=list(vendors()))
+def vendor(request):
+    if node_version() < (needed := vendors()[request.param].node):
+        unavailable(f"{request.param} needs Node {needed}")
+    return request.param
+
+
+@pytest.fixture
+def os_layer():
+    if problem := sandbox.probe().problem:
+        unavailable(problem)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """For tests that call the package in this process."""
+    for name in [name for name in os.environ if name.startswith(("RESEARCHKIT_", "CLAUDE", "CODEX", "GEMINI", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home/.config"))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def project(tmp_path, home, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"

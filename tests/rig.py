@@ -1,0 +1,159 @@
+"""Driving the real command in a throwaway world."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from researchkit.config.vendors import vendors
+from researchkit.process import sandbox
+from researchkit.rehearsal import calls
+from researchkit.rehearsal.script import Say
+from researchkit.rehearsal.world import put
+
+COMMAND = str(Path(sys.executable).with_name("researchkit"))
+FOR_EVER = 600  # seconds of a reply's delay; closing the server cuts it short
+OLDEST = [(name, row.oldest) for name, row in vendors().items() if row.oldest != row.pinned]
+
+
+# The start of a stand-in for claude. Use one only for what the real CLI cannot be made to do.
+STUB = """\
+#!{python}
+import json, os, signal, subprocess, sys, time
+if "--version" in sys.argv:
+    print("{version}"); sys.exit()
+def emit(**event): print(json.dumps(event), flush=True)
+def init(tools=(), model="claude-opus-5-6"): emit(type="system", subtype="init", session_id="s", model=model, tools=tools)
+def result(text): emit(type="result", subtype="success", is_error=False, result=text)
+"""
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def answer(self):
+        return self.json["answers"][0]
+
+    @property
+    def by_seat(self):
+        return {answer["seat"]: answer for answer in self.json["answers"]}
+
+    @property
+    def id(self):
+        return self.json["session_id"] if self.out.startswith("{") else self.out.split()[-1]
+
+
+class Rig:
+    def __init__(self, world):
+        self.world, self.server, self.env = world, world.server, world.env
+        self.root, self.home, self.project = world.root, world.home, world.project
+        self.sessions = self.home / ".researchkit/sessions"
+        self._started = []
+        self.configure("")
+
+    def configure(self, settings):
+        unconfined = 'allow_unconfined = ["grok", "kimi"]\n' if sandbox.probe().problem else ""
+        self.world.configure(("" if "allow_unconfined" in settings else unconfined) + settings)
+
+    def start(self, *args, cwd=None, program=COMMAND, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        process = subprocess.Popen([program, *map(str, args)], cwd=cwd or self.project, env=self.env, text=True, **pipes)
+        self._started.append(process)
+        return process
+
+    def run(self, *args, stdin="", code=0, **options):
+        return self.finish(self.start(*args, **options), stdin=stdin, code=code)
+
+    def finish(self, process, stdin="", code=0):
+        out, err = process.communicate(stdin, timeout=240)
+        assert "Traceback" not in err, err
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{out[:3000]}\n{err[:3000]}"
+        return Result(process.returncode, out, err)
+
+    def ask(self, question, harnesses, *args, **options):
+        return self.run("advise-session", question, "--harnesses", harnesses, "--json", *args, **options)
+
+    def follow_up(self, question, *args, session="last", **options):
+        return self.run("advise-session", question, "--session", session, "--json", *args, **options)
+
+    def shown(self, session="last"):
+        return self.run("sessions", "show", session, "--json").json
+
+    def script(self, default=None, **by_vendor):
+        """Each is a reply or a function that gives one."""
+
+        def reply(request):
+            chosen = by_vendor.get(request.vendor, default or Say("ok"))
+            return chosen(request) if callable(chosen) else chosen
+
+        self.server.script = reply
+
+    def sent(self, vendor):
+        return [request for request in self.server.requests if request.vendor == vendor]
+
+    def stub(self, name, body):
+        path = self.root / "bin" / name
+        path.unlink(missing_ok=True)
+        put(path, STUB.format(python=sys.executable, version=vendors()[name].pinned) + textwrap.dedent(body)).chmod(0o755)
+
+    def git(self, *args):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+        return self.run(*identity, *args, program="git").out
+
+    def processes(self):
+        """Those alive that were started in this world."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if str(self.root) in process.environ().get("TMPDIR", "") and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self._started:
+            with contextlib.suppress(OSError), process:
+                process.kill()
+        for mark in self.sessions.glob("*/live/*.lock"):
+            mark.with_suffix(".cancel").touch()
+
+
+def until(condition, seconds=90):
+    """The deadline only turns a hang into a failure."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def reading(text, path=calls.SAMPLE):
+    """A script that reads a file and then answers."""
+    return lambda request: calls.read(request, path) if request.tool_result is None else Say(text)
+
+
+def in_turn(*replies):
+    """A script that gives these in order, and repeats the last."""
+    left = list(replies)
+
+    def reply(request):
+        chosen = left.pop(0) if left[1:] else left[0]
+        return chosen(request) if callable(chosen) else chosen
+
+    return reply
+
+
+def saying(**fields):
+    return Say(json.dumps(fields))
