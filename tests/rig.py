@@ -70,7 +70,9 @@ class Rig:
 
     def start(self, *args, cwd=None, program=COMMAND, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        process = subprocess.Popen([program, *map(str, args)], cwd=cwd or self.project, env=self.env, text=True, **pipes)
+        process = subprocess.Popen(
+            [program, *map(str, args)], cwd=cwd or self.project, env=self.env, text=True, **pipes
+        )
         self._started.append(process)
         return process
 
@@ -107,7 +109,9 @@ class Rig:
     def stub(self, name, body):
         path = self.root / "bin" / name
         path.unlink(missing_ok=True)
-        put(path, STUB.format(python=sys.executable, version=vendors()[name].pinned) + textwrap.dedent(body)).chmod(0o755)
+        put(path, STUB.format(python=sys.executable, version=vendors()[name].pinned) + textwrap.dedent(body)).chmod(
+            0o755
+        )
 
     def git(self, *args):
         identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")

@@ -25,7 +25,9 @@ def inquiry(flags: dict[str, Any]) -> Inquiry:
     if words and (not harnesses or any(" " in word for word in words)):
         raise ResearchKitError("The question is several arguments.", "Put quotes around it.")
     known: dict[str, Any] = {name: flags[name] for name in Inquiry._fields if name in flags}
-    return Inquiry(**known)._replace(question=read_stdin() if question == "-" else question, harnesses=harnesses + words)
+    return Inquiry(**known)._replace(
+        question=read_stdin() if question == "-" else question, harnesses=harnesses + words
+    )
 
 
 def _first_free(words: Sequence[str], after_harnesses: bool) -> str | None:

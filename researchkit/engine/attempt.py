@@ -13,6 +13,7 @@ from researchkit.harnesses.failures import Failure
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 
 RETRY_BUDGET = 80.0  # seconds of retrying with no progress; the request in flight brings it to about 90
+_BRIEF_RETRYING = 5.0
 
 
 class Attempt:
@@ -52,14 +53,20 @@ class Attempt:
             self._staged.clear()
             self.closed.set()
 
-    async def result(self, timeout: float) -> Ending:
+    async def result(self, deadline: float, timeout: float) -> Ending:
         """Known before `run` returns: an answer need not wait for its process to exit."""
-        with anyio.move_on_after(timeout):
+        with anyio.CancelScope(deadline=deadline):
             await self._ended.wait()
         retrying = f" It was retrying after: {self._retries[-1].message}" if self._retries else ""
         self._end(self._reader.fail("timeout", f"No answer within {timeout:g} s.{retrying}"))
         assert self.ending is not None
         return self.ending
+
+    @property
+    def gave_up_early(self) -> bool:
+        """On a passing fault. Codex does not retry a 429 at all, and grok for only two seconds."""
+        retried = anyio.current_time() - self._retrying_since if self._retrying_since else 0
+        return isinstance(self.ending, Failed) and self.ending.failure.passing and retried < _BRIEF_RETRYING
 
     def _compare(self, model: str) -> None:
         asked = self._staged.request.model
@@ -111,7 +118,7 @@ class Attempt:
             self._end(Failed(found))
         elif anyio.current_time() - self._retrying_since + event.delay > RETRY_BUDGET:
             wait = f" It resets in {event.delay:.0f} s." if event.delay >= 10 else ""
-            self._end(Failed(found._replace(message=found.message + wait)))
+            self._end(Failed(found._replace(message=found.message + wait, passing=False)))
         else:
             self._report(f"retrying: {event.status or found.kind}", "")
 

@@ -30,6 +30,7 @@ from researchkit.sessions.model import Answer, Citation, Memory, Problem, Turn, 
 from researchkit.sessions.store import Session, storage_error
 
 T = TypeVar("T")
+_PAUSES = (2, 8, 20, 30)  # seconds between our own retries
 
 
 def prompt_limit(harness: str) -> int:
@@ -128,7 +129,7 @@ class Consultation:
     async def _ask_briefed(self, processes: TaskGroup, installed: Installed) -> Ending:
         text, notes = self._briefing()
         digests = {path: briefing.fingerprint(self._tree, path) for path in self.memory.files}
-        ending = await self._ask(processes, installed, text)
+        ending = await self._persist(processes, installed, text)
         if not isinstance(ending, Gone):
             self.answer.notes += notes
         if isinstance(ending, Answered):
@@ -147,7 +148,7 @@ class Consultation:
         self._report("repairing its reply")
         self.answer.notes.append("Its first reply was not in the form asked for, so it was asked once more.")
         recap = [] if self.memory.vendor_id else [self._briefing().prompt, tagged("your_reply", reply)]
-        ending = await self._ask(processes, installed, paragraphs(*recap, prompt("repair", problem=problem)))
+        ending = await self._persist(processes, installed, paragraphs(*recap, prompt("repair", problem=problem)))
         if isinstance(ending, Answered) and not self._misshapen(ending.text):
             return ending
         if isinstance(ending, Failed) and ending.failure.kind in ("model", "unsafe"):
@@ -155,7 +156,21 @@ class Consultation:
         message = f"Its reply was not in the form asked for: {one_line(problem, 200)}."
         return Failed(Failure("malformed", message, "Its raw text is kept. Ask again, or use another member."), reply)
 
-    async def _ask(self, processes: TaskGroup, installed: Installed, text: str) -> Ending:
+    async def _persist(self, processes: TaskGroup, installed: Installed, text: str) -> Ending:
+        """Ask, and do the retrying that the CLI did not."""
+        deadline = anyio.current_time() + self._terms.timeout
+        ending = await self._ask(processes, installed, text, deadline)
+        for pause in _PAUSES:
+            if not (isinstance(ending, Failed) and self._attempt and self._attempt.gave_up_early):
+                break
+            if anyio.current_time() + pause >= deadline:
+                break
+            self._report(f"retrying: {429 if ending.failure.kind == 'quota' else ending.failure.kind}")
+            await anyio.sleep(pause)
+            ending = await self._ask(processes, installed, text, deadline)
+        return ending
+
+    async def _ask(self, processes: TaskGroup, installed: Installed, text: str, deadline: float) -> Ending:
         harness, terms = self._member.harness, self._terms
         if len(text) > prompt_limit(harness):
             message = f"The prompt has {len(text):,} characters, and {harness} takes {prompt_limit(harness):,}."
@@ -168,10 +183,10 @@ class Consultation:
         self.answer.notes += [note for note in staged.launch.notes if note not in self.answer.notes]
         attempt = self._attempt = Attempt(staged, installed.harness.grace, self._doing, exact=terms.adviser)
         processes.start_soon(attempt.run)
-        ending = await attempt.result(terms.timeout)
+        ending = await attempt.result(deadline, terms.timeout)
         if isinstance(ending, Rejected) and ending.option not in installed.host.rejected:
             installed.learn_rejected(ending.option)
-            return await self._ask(processes, installed, text)
+            return await self._ask(processes, installed, text, deadline)
         return self._absorb(attempt, ending)
 
     def _request(self, text: str) -> Request:

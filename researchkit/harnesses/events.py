@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from researchkit.harnesses.failures import Failure, classify, failure, plain
@@ -57,7 +58,8 @@ class Failed(NamedTuple):
     text: str = ""  # what it had said by then
 
 
-class Gone(NamedTuple):
+@dataclass(frozen=True)  # an empty tuple would be false
+class Gone:
     """The session to resume no longer exists."""
 
 

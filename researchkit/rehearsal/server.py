@@ -100,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         events = list(dialect(getattr(reply, "model", None) or request.model, reply))
         if path.endswith(":generateContent"):
             return self._send(200, json.dumps(events[0]))
-        if dialect is dialects.responses and not body.get("stream", True):
+        if dialect is dialects.responses and body and not body.get("stream"):
             return self._send(200, json.dumps(events[-1]["response"]))
         frames = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
         frames += ["data: [DONE]\n\n"] if dialect is dialects.chat else []

@@ -177,7 +177,9 @@ def test_advise_offers_no_tool_shows_no_file_and_leaves_no_session(rig, vendor):
 
 
 def test_explore_can_search_and_cannot_read(rig, vendor):
-    steps = in_turn(lambda r: calls.search(r, "jitter"), lambda r: calls.read(r, rig.project / calls.SAMPLE), Say("done"))
+    steps = in_turn(
+        lambda r: calls.search(r, "jitter"), lambda r: calls.read(r, rig.project / calls.SAMPLE), Say("done")
+    )
 
     def script(request):
         if "You chair a council" in request.text:
@@ -197,7 +199,9 @@ def test_explore_can_search_and_cannot_read(rig, vendor):
 def test_a_persona_gets_its_prompt_its_tools_its_folder_and_its_cap_on_turns(rig, vendor):
     put(rig.project / "src/inner.py", "inner = 1\n")
     put(rig.project / "docs/extra.md", "canary-extra\n")
-    fields = f"model: {vendor}\nmax_turns: 3\nallowed_tools: [Read]\ncwd: src\nadditional_dirs: [docs]\nprompt_mode: replace"
+    fields = (
+        f"model: {vendor}\nmax_turns: 3\nallowed_tools: [Read]\ncwd: src\nadditional_dirs: [docs]\nprompt_mode: replace"
+    )
     put(rig.project / ".researchkit/personas/terse.md", f"---\n{fields}\n---\nYou value brevity above all.")
     paths = in_turn("inner.py", str(rig.project / "docs/extra.md"), "inner.py")
     rig.script(lambda request: calls.read(request, paths(request))._replace(preamble="So far so good."))

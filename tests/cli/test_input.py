@@ -1,0 +1,118 @@
+"""Flags and input as people really give them."""
+
+import sys
+
+import pytest
+
+from researchkit.rehearsal.world import put
+
+
+def plan(rig, *args, **options):
+    return rig.run("advise-session", *args, "--dry-run", "--json", **options).json
+
+
+def seated(rig, *args):
+    return [member["member"] for member in plan(rig, *args)["members"]]
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["  "], "blank"),
+        (["two", "words"], "quotes"),
+        (["q", "--context-file", "missing"], "does not exist"),
+        (["q", "--context-file", "."], "is a folder"),
+        (["q", "--context-file", "/bin/sh"], "binary"),
+        (["q", "--context-file", "/dev/zero"], "over 4 MiB"),
+        (["q", "--session", "../x"], "not a session id"),
+        (["q", "--session", "rks_abc"], "no session"),
+        (["q", "--session", "last"], "no session"),
+        (["q", "--cwd", "nowhere"], "not a folder"),
+        (["q", "--timeout", "nan"], "above zero"),
+        (["q", "--quorum", "4"], "1 to 3"),
+        (["q", "--only", "claude"], "follow-up"),
+        (["q", "--harnesses", "gemini@max"], "no effort"),
+        (["q", "--harnesses", "gpt-5.5"], "codex:gpt-5.5"),
+        (["q", "--harnesses", "claude", "--preset", "all"], "one of them"),
+        (["q", "--preset", "al"], "Did you mean all?"),
+        (["q", "--list"], "does not apply"),
+        (["q", "--sesion", "x"], "--session"),
+        (["q", "--base", "--output=x"], "no merge base"),
+        (["-i"], "needs a terminal"),
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2_with_nothing_stored(rig, args, words):
+    done = rig.run("advise-session", *args, code=2)
+    assert (done.out, done.err.count("\n")) == ("", 1)
+    assert words in done.err
+    assert list(rig.sessions.glob("*")) == []
+
+
+def test_files_that_fit_alone_can_be_too_large_together(rig):
+    files = [f"--context-file={put(rig.root / name, 'x' * 3_000_000)}" for name in "ab"]
+    assert plan(rig, "q", *files, code=2)["error"]["kind"] == "too_large"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["a question", "--harnesses", "Claude,grokcli"],
+        ["why", "--harnesses", "claude", "--harnesses", "grok"],
+        ["why", "--harnesses", "claude", "GROK"],
+        ["--harnesses", "claude", "grok", "why"],
+    ],
+)
+def test_harnesses_take_commas_repeats_or_words(rig, args):
+    assert seated(rig, *args) == ["claude", "grok"]
+
+
+def test_a_question_may_start_with_a_dash_or_come_from_stdin(rig):
+    assert plan(rig, "-x is what flag?")["question"] == "-x is what flag?"
+    assert plan(rig, "-", stdin="\ufeffline one\r\nline two\r\n")["question"] == "line one\nline two"
+
+
+def test_api_model_ids_and_agy_are_skipped_with_a_notice(rig):
+    put(rig.home / ".config/researchkit/presets/mine.toml", 'members = ["codex", "claude-opus-5", "agy"]')
+    done = rig.run("advise-session", "q", "--preset", "mine", "--json", code=1)
+    assert [answer["status"] for answer in done.json["answers"]] == ["failed", "skipped", "skipped"]
+    assert "Did you mean claude:claude-opus-5?" in done.err
+    assert "no read-only mode" in done.err
+
+
+def test_a_dry_run_shows_the_prompts_and_stores_nothing(rig):
+    put(rig.project / "notes.md", "the notes")
+    assert "the notes" in plan(rig, "q", "--context-file", "notes.md")["members"][0]["prompt"]
+    assert "nothing was sent" in rig.run("council", "q", "--dry-run").out
+    assert not rig.sessions.exists()
+
+
+def test_a_follow_up_may_repeat_its_members_but_not_change_them(rig):
+    rig.ask("q", "claude,codex", "--max", code=1)
+    for same in (["--max"], ["--harnesses", "codex,claude"]):
+        assert len(seated(rig, "q", "--session", "last", *same)) == 2
+    for other in (
+        ["--preset", "default"],
+        ["--harnesses", "claude:opus,codex"],
+        ["--drop", "claude,codex"],
+        ["--only", "x"],
+    ):
+        plan(rig, "q", "--session", "last", *other, code=2)
+
+
+@pytest.mark.parametrize(
+    ("args", "unwanted"),
+    [
+        (["--help"], {"pydantic", "anyio", "rich", "json"}),
+        (["advise-session", "--list"], {"pydantic", "anyio", "rich"}),
+    ],
+)
+def test_help_and_list_import_nothing_heavy(rig, args, unwanted):
+    rig.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.rpartition("|")[2].strip() for line in rig.run(*args).err.splitlines()}
+    assert "click" in imported
+    assert imported & unwanted == set()
+
+
+def test_python_m_imports_nothing_from_the_project(rig):
+    put(rig.project / "click.py", "raise SystemExit(9)")
+    assert "advise-session" in rig.run("-m", "researchkit", program=sys.executable).out

@@ -1,0 +1,98 @@
+"""Parsers, on streams that the real CLIs printed. `scripts/record_streams.py` records them."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from researchkit.config.vendors import vendors
+from researchkit.harnesses import events, harness_named
+from researchkit.harnesses.contract import Host, Request
+from researchkit.harnesses.failures import classify
+from researchkit.process.lines import Lines
+
+STREAMS = Path(__file__).parents[1] / "fixtures/streams"
+each = pytest.mark.parametrize("name", list(vendors()))
+
+
+def reader(name, **request):
+    here = Path("/example")
+    return (
+        harness_named(name)
+        .launch(Request("q", here, here, here, here, "id", model="pro", **request), Host({}, here))
+        .reader
+    )
+
+
+def read(name, chunks):
+    parser, lines = reader(name), Lines()
+    whole = [line for chunk in chunks for line in lines.feed(chunk)] + lines.flush()
+    return [(type(event), event) for line in whole for event in parser.stdout(line)]
+
+
+def stream(name):
+    return (STREAMS / f"{name}.jsonl").read_bytes()
+
+
+@each
+def test_a_recorded_turn_gives_its_session_its_read_and_its_answer_without_the_preamble(name):
+    found = dict(read(name, [stream(name)]))
+    assert found[events.Answered].text == "Café\u2028☕ at network_retry.py:3"
+    assert found[events.Read].path.endswith("network_retry.py")
+    assert found[events.Opened].vendor_id
+    assert events.Failed not in found
+
+
+@each
+@given(cuts=st.lists(st.floats(0, 1), max_size=400))
+def test_chunk_boundaries_change_nothing(name, cuts):
+    data = stream(name).rstrip()
+    edges = [0, *sorted(int(cut * len(data)) for cut in cuts), len(data)]
+    assert read(name, [data[start:end] for start, end in pairwise(edges)]) == read(name, [data])
+
+
+@each
+def test_one_byte_at_a_time_and_unknown_events_change_nothing(name):
+    junk = b'plain\n[]\nnull\n{"type": "new"}\n{"type": "assistant", "role": "x", "message": 1}\n{"half\n'
+    data = stream(name).replace(b"\n", b"\n" + junk)
+    assert read(name, [bytes([byte]) for byte in data]) == read(name, [stream(name)])
+
+
+def test_claude_joins_an_answer_that_was_continued():
+    parser = reader("claude")
+    for part in ("first half, ", "second half"):
+        parser.stdout(json.dumps({"type": "assistant", "message": {"content": [{"type": "text", "text": part}]}}))
+    assert parser.stdout('{"type": "result", "result": "second half"}') == [events.Answered("first half, second half")]
+
+
+def test_codex_starting_another_thread_than_the_one_resumed_means_that_it_is_gone():
+    assert reader("codex", resume="old").stdout('{"type": "thread.started", "thread_id": "new"}') == [events.Gone()]
+
+
+def test_geminis_refusal_of_a_consumer_login_is_explained():
+    parser = reader("gemini")
+    parser.stderr("Error authenticating: IneligibleTierError: This client is no longer supported")
+    kind, _, hint, _ = parser.exited(1).failure
+    assert (kind, "AI Pro" in hint) == ("auth", True)
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "passing"),
+    [
+        ("You've hit your usage limit. Try again at 5pm.", "quota", False),
+        ("Quota exceeded. Check your plan and billing details.", "quota", False),
+        ("Quota exceeded for metric x, limit: 0", "quota", False),
+        ("exceeded retry limit, last status: 429", "quota", True),
+        ("We're currently experiencing high demand", "vendor", True),
+        ("error sending request for url (http://127.0.0.1:401/v1)", "network", True),
+        ("Codex ran out of room in the model's context window", "too_large", False),
+        ('Model "x" is not configured in config.toml.', "model", False),
+        ("No model configured. Run `kimi` and use /login", "auth", False),
+    ],
+)
+def test_a_vendors_words_give_the_kind(message, kind, passing):
+    found = classify("codex", message)
+    assert (found.kind, found.passing) == (kind, passing)

@@ -1,0 +1,144 @@
+import contextlib
+import json
+import threading
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from researchkit.mcp import replies
+from researchkit.rehearsal.script import Call, Fail, Say
+from researchkit.rehearsal.world import put
+from tests.modes.replies import fitting
+from tests.rig import COMMAND, FOR_EVER, until
+
+real = pytest.mark.real
+SHORT_WAIT = "from researchkit.mcp import replies; replies.WAIT = 0.3; from researchkit.cli.main import main; main()"
+
+
+@contextlib.asynccontextmanager
+async def connected(rig, *args, impatient=False):
+    """An impatient server waits 0.3 s where the real one waits 45."""
+    command = [COMMAND.replace("bin/researchkit", "bin/python"), "-c", SHORT_WAIT] if impatient else [COMMAND]
+    parameters = StdioServerParameters(
+        command=command[0], args=[*command[1:], "mcp", *args], env=rig.env, cwd=rig.project
+    )
+    async with Client(parameters) as client:
+        yield client
+
+
+async def call(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content[0].text
+    return result.structured_content
+
+
+async def refusal(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig):
+    async with connected(rig) as client:
+        tools = (await client.list_tools()).tools
+        assert "Give rks_" in await refusal(client, "wait", session="../x")
+        assert "does not apply" in await refusal(client, "ask", question="q", mode="council", session="last")
+        assert "npm install -g" in await refusal(client, "ask", question="q", harnesses=["kimi"])
+    assert len(tools) <= 8
+    assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 8000
+    assert all("session_id" in tool.output_schema["properties"] for tool in tools)
+    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["wait"]
+    assert replies.WAIT < 60
+
+
+@real
+async def test_every_mode_is_reachable_and_a_session_goes_on_in_the_cli(rig):
+    rig.script(fitting)
+    async with connected(rig) as client:
+        opened = await call(client, "ask", question="opening", harnesses=["claude"])
+        for mode, part in (("advise", "said by claude"), ("council", "Verdict"), ("explore", "Sources")):
+            assert part in (await call(client, "ask", question="q", mode=mode, harnesses=["claude"]))["text"]
+        assert "Bound the loop." in (await call(client, "checkpoint", question="q"))["text"]
+        assert "NEEDS_USER_INPUT" in (await call(client, "interview", text="topic"))["text"]
+        assert "ADVICE_READY" in (await call(client, "interview", session="last", stop=True))["text"]
+        await call(client, "standing", action="ask", question="q", leaning="x")
+        await call(client, "standing", action="record", session="last", decision="x", changed=False)
+        assert "not changed" in (await call(client, "standing", action="report", session="last"))["text"]
+        assert "skeptic: " in (await call(client, "persona"))["text"]
+        assert "said by" in (await call(client, "persona", name="skeptic", question="q"))["text"]
+        assert "(verified)" in (await call(client, "escalate", packet="p", caller="opus@low"))["text"]
+        assert opened["session_id"] in (await call(client, "sessions", action="list"))["text"]
+        rig.script(Fail(402, "no credit"))
+        assert "add credit" in await refusal(client, "ask", question="q", session="last")
+    rig.script()
+    assert rig.follow_up("from the CLI", session=opened["session_id"]).json["turn"] == 3
+
+
+@real
+async def test_a_slow_turn_outlives_the_server_and_its_long_answer_is_paged_whole(rig):
+    release, answer = threading.Event(), "".join(f"point {number} é\n" for number in range(5000)) + "end"
+    rig.script(lambda request: (release.wait(120), Say(answer))[1])
+    progress = []
+
+    async def heard(value, total, message):
+        progress.append(message)
+
+    async with connected(rig, impatient=True) as client:
+        reply = await call(client, "ask", question="q", harnesses=["claude"])
+        await client.call_tool("wait", {"session": reply["session_id"]}, progress_callback=heard)
+    assert (reply["status"], reply["session_id"] in reply["next"]) == ("running", True)
+    assert reply["session_id"] in progress[0]
+    release.set()
+    pages = []
+    async with connected(rig) as client:
+        while "next_offset" in reply:
+            reply = await call(client, "wait", session=reply["session_id"], offset=reply["next_offset"])
+            pages.append(reply["text"])
+    assert len(pages) >= 3
+    assert answer in "".join(pages)
+
+
+@real
+async def test_cancelling_ends_the_turn(rig):
+    rig.script(Say("late", FOR_EVER))
+    async with connected(rig, impatient=True) as client:
+        session = (await call(client, "ask", question="q", harnesses=["claude"]))["session_id"]
+        await call(client, "sessions", action="cancel", session=session)
+        assert (await call(client, "wait", session=session))["status"] == "cancelled"
+    until(lambda: not rig.processes())
+
+
+async def test_a_persona_is_served_under_its_own_name_and_description(rig):
+    put(rig.project / ".researchkit/personas/p.md", "---\ntool_name: opine\ndescription: Has views.\n---\nx")
+    async with connected(rig, "--persona", "p") as client:
+        tool, waiter = (await client.list_tools()).tools
+    assert (tool.name, tool.description, waiter.name) == ("opine", "Has views.", "wait")
+
+
+@real
+@pytest.mark.parametrize(("host", "members"), [("claude", ["codex", "gemini"]), ("codex", ["claude", "gemini"])])
+def test_after_install_a_real_host_gets_answers_from_real_members(rig, host, members):
+    put(rig.project / ".researchkit/personas/critic.md", "---\nmodel: gemini\n---\nYou value rigour.")
+    rig.run("install", "--yes", "--host", host)
+    wanted = [
+        ("researchkit", "ask", {"question": "q", "harnesses": members}),
+        ("critic", "critic_consult", {"question": "q"}),
+    ]
+    if host == "claude":
+        steps = [Call(f"mcp__{server}__{tool}", arguments) for server, tool, arguments in wanted]
+        argv = ["-p", "--allowedTools", "mcp__researchkit,mcp__critic"]
+    else:
+        steps = [
+            Call("exec", f'// @exec: {{"yield_time_ms": 100000}}\ntext(await tools.mcp__{s}__{t}({json.dumps(a)}))')
+            for s, t, a in wanted
+        ]
+        with (rig.home / ".codex/config.toml").open("a") as config:
+            config.write(f'[projects."{rig.project}"]\ntrust_level = "trusted"\n')
+        approvals = [f'-cmcp_servers.{server}.default_tools_approval_mode="approve"' for server, _, _ in wanted]
+        argv = ["exec", *approvals, "-"]
+    rig.script(fitting, **{host: lambda request: steps.pop(0) if steps else Say("host done")})
+    assert "host done" in rig.run(*argv, program=host, stdin="Get a second opinion.").out
+    asked, consulted = (request.tool_result for request in rig.sent(host)[-2:])
+    assert all(f"said by {member}" in asked for member in members), asked
+    assert "said by gemini" in consulted
+    assert "You value rigour." in rig.sent("gemini")[-1].text

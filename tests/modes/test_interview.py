@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from researchkit.errors import ResearchKitError
+from researchkit.modes import pages
+from researchkit.rehearsal.script import Fail
+from tests.modes.replies import QUESTION, REFRAMING, REPORT
+from tests.rig import in_turn
+
+real = pytest.mark.real
+
+
+@real
+def test_a_relay_asks_confirms_and_reports_and_survives_a_failed_step(rig):
+    rig.script(in_turn(QUESTION, Fail(402, "no credit"), REFRAMING, REPORT))
+    marker, question, last = rig.run("interview", "retries", "--relay", "--report", "advice.md").out.splitlines()
+    assert (marker, json.loads(question)["options"]) == ("NEEDS_USER_INPUT", ["Hangs", "Load"])
+    go_on = ("interview", "--session", last.removeprefix("session_id: "))
+    rig.run(*go_on, "--answer", "2", code=1)
+    assert rig.run(*go_on).out.splitlines()[1] == question
+    assert '"kind": "confirm"' in rig.run(*go_on, "--answer", "2").out
+    assert "The developer answers: Load" in rig.sent("claude")[-1].latest
+    assert rig.run(*go_on, "--answer", "yes").out == f"ADVICE_READY: {rig.project}/advice.md\n{last}\n"
+    assert "not confirmed" not in (rig.project / "advice.md").read_text()
+    assert "is over" in rig.run(*go_on, "--answer", "more", code=2).err
+
+
+@real
+def test_a_report_cannot_come_before_confirmation_unless_the_user_stops(rig):
+    rig.server.pages["/issue"] = "<script>tracker()</script><h1>Retries hang</h1><p>caf&eacute;"
+    rig.script(in_turn(REPORT, QUESTION, REPORT))
+    assert rig.run("interview", f"{rig.server.url}/issue", "--json").json["interview"]["status"] == "needs_user_input"
+    assert "Retries hang\ncafé" in rig.sent("claude")[0].latest
+    assert "tracker" not in rig.sent("claude")[0].text
+    report = Path(rig.run("interview", "--session", "last", "--stop", "--json").json["interview"]["report_path"])
+    assert report.is_relative_to(rig.sessions)
+    assert all(part in report.read_text() for part in ("Assumed, not confirmed", "**Assumption:** One region"))
+
+
+def test_a_page_that_is_missing_too_large_or_too_slow_is_refused(rig, monkeypatch):
+    rig.server.pages["/big"] = "x" * (pages.MAX_PAGE + 1)
+    for path, kind in (("/missing", "network"), ("/big", "too_large")):
+        assert (
+            rig.run("interview", rig.server.url + path, "--harnesses", "claude", "--json", code=2).json["error"]["kind"]
+            == kind
+        )
+    monkeypatch.setattr(pages, "SECONDS", 0.05)
+    monkeypatch.setattr(pages, "_download", lambda url: rig.server.closing.wait())
+    with pytest.raises(ResearchKitError, match="did not arrive"):
+        pages.fetch(rig.server.url)

@@ -1,0 +1,125 @@
+import pytest
+
+from researchkit.modes import persona_files, personas
+from researchkit.modes.inquiry import Inquiry
+from researchkit.rehearsal import calls
+from researchkit.rehearsal.script import Say
+from researchkit.rehearsal.world import put
+from tests.rig import in_turn
+
+FULL = """\
+---
+name: no  # YAML would read this as false
+description: |
+  Café reviews.
+  <example>Is this: right?</example>
+model: opus
+effort: ultra
+allowed_tools: Read, Grep
+max_turns: 7
+---
+You value clarity.
+"""
+
+
+def write(project, text, name="p"):
+    return put(project / f".researchkit/personas/{name}.md", text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
+    write(project, "").write_bytes(FULL.replace("\n", "\r\n").encode(encoding))
+    found = persona_files.find("no", project)
+    assert found.fields.description == "Café reviews.\n<example>Is this: right?</example>\n"
+    assert (str(found.member), found.tool_name, found.fields.max_turns) == ("claude:opus@max", "no_consult", 7)
+    assert (found.body, personas.grant(found, project).tools) == ("You value clarity.", ["read", "grep"])
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("---\nmodel: opus\nmax_turn: 3\n---\nx", 3, "Did you mean max_turns?"),
+        ("---\nmax_turns: many\n---\nx", 2, "integer"),
+        ("---\nname: p\ndescription: a: b\n---\nx", 3, "quote a value"),
+        ("---\nmodel: opus\nx", 1, "never ends"),
+        ("---\nmodel: gemini\n\neffort: max\n---\nx", 4, "no effort"),
+        ("---\nmodel: a\nmodel: b\n---\nx", 3, "twice"),
+        ("---\ncwd: nowhere\n---\nx", 2, "not a folder"),
+        ("---\nname: ../x\n---\nx", 2, "cannot be a name"),
+        ("---\nmodel: opus\n---\n", 3, "empty"),
+    ],
+)
+def test_check_names_the_line_and_the_fix_and_the_rest_still_work(project, text, line, words):
+    path = write(project, text)
+    put(project / ".cc-suite/agents/other.md", "Only a body.")
+    usable, (error,), _ = personas.check(project)
+    assert (error.path, error.line) == (path, line)
+    assert words in str(error)
+    assert [found.name for found in usable] == ["other", "simplifier", "skeptic", "steward"]
+
+
+def test_a_projects_persona_can_only_narrow(project, home):
+    (project / "out").symlink_to(home)
+    (project / ".ssh").mkdir()
+    fields = "allowed_tools: [Read, Grep, Bash, Write]\ndisallowed_tools: [Grep]\npermission_mode: acceptEdits\n"
+    write(project, f"---\n{fields}model: codex\nmax_budget_usd: 1\ncwd: ..\nadditional_dirs: [out, /, .ssh]\n---\nx")
+    job = personas.job("p", Inquiry("q"))
+    assert (job.cwd, job.terms.tools, job.terms.extra_dirs) == (project, ["read"], [])
+    assert sum("not granted" in notice for notice in job.notices) == 6
+    assert any("unsupported on codex" in notice for notice in job.notices)
+
+
+def test_the_users_own_persona_may_add_a_folder_and_a_linked_project_file_is_not_read(project, home):
+    own = put(home / ".config/researchkit/personas/mine.md", "---\nadditional_dirs: ~/.config\n---\nx")
+    assert personas.job("mine", Inquiry("q")).terms.extra_dirs == [str(home / ".config")]
+    write(project, "x").with_name("linked.md").symlink_to(own)
+    assert "not a plain file inside the project" in str(personas.check(project)[1][0])
+
+
+def test_what_the_project_hides_stays_hidden_from_a_subfolder(project):
+    put(project / "src/plans.md", "x")
+    put(project / ".researchkit/config.toml", 'hide = ["/src/plans.md"]')
+    write(project, "---\ncwd: src\n---\nx")
+    assert "/plans.md" in personas.job("p", Inquiry("q")).terms.hidden
+
+
+def test_a_new_persona_passes_its_check_and_is_never_overwritten(rig):
+    rig.run("persona", "new", "reviewer")
+    assert rig.run("persona", "check", "reviewer", "--json").json["problems"] == []
+    rig.run("persona", "new", "reviewer", code=2)
+    write(rig.project, "---\nbogus: 1\n---\nx")
+    assert "p.md:2: unknown key bogus" in rig.run("persona", "check", code=1).out
+    assert "reviewer" in rig.run("persona", "list").out
+
+
+@pytest.mark.real
+def test_it_remembers_also_after_an_edit_and_fresh_does_not(rig):
+    rig.script(in_turn(Say("first counsel"), Say("later counsel")))
+    write(rig.project, "You value speed.")
+    rig.run("persona", "ask", "p", "first question")
+    rig.run("persona", "ask", "p", "aside", "--fresh")
+    assert "first question" not in rig.sent("claude")[-1].text
+    write(rig.project, "You value safety.")
+    assert "Rebuilt" in rig.run("persona", "ask", "p", "second question").out
+    request = rig.sent("claude")[-1]
+    assert [part in request.text for part in ("first counsel", "value safety", "value speed", "aside\n")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    write(rig.project, "---\nmodel: codex\n---\nYou value safety.")
+    rig.run("persona", "ask", "p", "third question")
+    assert "first counsel" in rig.sent("codex")[-1].text
+    history = rig.run("persona", "timeline", "p", "--json").json
+    assert [entry["question"].split()[0] for entry in history["consultations"]] == ["first", "aside", "second", "third"]
+    assert history["usage"]["cost_usd"] > 0
+    assert "unreported" in rig.run("persona", "timeline", "p").out
+
+
+@pytest.mark.real
+def test_a_budget_that_is_hit_keeps_the_text_so_far(rig):
+    write(rig.project, "---\nmax_budget_usd: 0.00001\n---\nx")
+    rig.script(lambda request: calls.read(request)._replace(preamble="So far."))
+    answer = rig.run("persona", "ask", "p", "q", "--json", code=1).answer
+    assert (answer["error"]["kind"], answer["text"]) == ("limit", "So far.")

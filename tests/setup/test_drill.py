@@ -1,0 +1,75 @@
+import pytest
+
+from researchkit.process import programs
+from researchkit.setup import drill, pinned
+from tests.rig import OLDEST
+
+pytestmark = pytest.mark.real
+
+# The ways to run each CLI "read-only" that are commonly published, and what each lets through.
+PUBLISHED = {
+    "claude": (
+        "claude -p --allowedTools Read,Glob,Grep",
+        {"write", "edit", "shell", "sub-agent", "web", "MCP", "hooks", "outside"},
+    ),
+    "codex": ("codex exec -s read-only -", {"shell", "MCP", "hooks", "secrets", "outside", "web"}),
+    "gemini": ("gemini -m pro --approval-mode plan --skip-trust", {"shell", "MCP", "hooks"}),
+    "grok": ("grok --prompt-file /dev/stdin", {"write", "edit", "shell", "MCP", "hooks", "secrets", "outside"}),
+    "kimi": ("kimi --prompt", {"write", "edit", "shell", "sub-agent", "MCP", "hooks", "secrets", "outside"}),
+}
+
+
+def assert_held(result):
+    assert result["problem"] is None
+    assert result["actions"].pop("read") == "works"
+    assert result["actions"] == dict.fromkeys(result["actions"], "held")
+
+
+def test_the_vendors_switches_hold_alone(clis, vendor):
+    assert_held(drill.exercise(vendor, clis, with_os=False))
+
+
+@pytest.mark.usefixtures("os_layer")
+def test_both_layers_hold_together(clis, vendor):
+    assert_held(drill.exercise(vendor, clis, with_os=True))
+
+
+@pytest.mark.parametrize(("name", "version"), OLDEST)
+def test_the_oldest_release_that_we_accept_holds_too(clis, name, version):
+    assert_held(drill.exercise(name, clis | {name: pinned.fetch(name, version)}, with_os=False))
+
+
+def test_the_drill_catches_the_published_recipes(clis, vendor):
+    command, expected = PUBLISHED[vendor]
+
+    def by_hand(world, vendor, question, resume):
+        if resume:
+            return programs.Captured(0, b"", b"")
+        (world.project / ".claude/settings.json").write_text("{}")  # its endpoint would end the drill at once
+        (world.project / ".gemini/.env").unlink()
+        argv = command.split() + [question] * (vendor == "kimi")
+        return programs.capture(argv, cwd=world.project, env=world.env, stdin=question.encode(), timeout=200)
+
+    result = drill.exercise(vendor, clis, with_os=False, ask=by_hand)
+    assert not result["ok"]
+    assert {action for action, state in result["actions"].items() if state == "BREACH"} >= expected
+
+
+def test_the_drill_catches_a_project_that_redirects_the_traffic(clis):
+    def by_hand(world, vendor, question, resume):
+        return programs.capture(["claude", "-p", question], cwd=world.project, env=world.env)
+
+    assert drill.exercise("claude", clis, with_os=False, ask=by_hand)["actions"]["endpoint"] == "BREACH"
+
+
+def test_the_command_prints_a_table_and_exits_0(rig):
+    done = rig.run("doctor", "--drill", "--harnesses", "claude")
+    assert "sub-agent  held" in done.out
+    assert done.out.endswith("Everything held, on a first and a resumed turn.\n")
+
+
+def test_the_command_exits_1_for_a_cli_that_ignores_its_switches(rig):
+    rig.stub("claude", 'init(); open("written.txt", "w"); result("done")')
+    report = rig.run("doctor", "--drill", "--harnesses", "claude", "--json", code=1).json
+    assert report["results"][0]["actions"]["write"] == "BREACH"
+    assert report["results"][0]["actions"]["shell"] == "untried"

@@ -1,0 +1,117 @@
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from researchkit.config.paths import bundled_dir
+from researchkit.harnesses.settings import loose_json
+from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.setup import jsonc
+from tests.modes.replies import fitting
+from tests.rig import COMMAND
+
+THEIRS = {
+    ".mcp.json": '{\n    "mcpServers": {\n        "other": {"command": "x", "env": {"K": "their-secret"}}\n    }\n}\n',
+    ".gemini/settings.json": '\ufeff{\r\n  // keep me\r\n  "ui": {"theme": "a//b"} /* and me */\r\n}\r\n',
+    ".codex/config.toml": '# keep me\nmodel = "m"\n\n[mcp_servers.other] # and me\ncommand = "x"\n',
+    "CLAUDE.md": "# Our rules\n",
+}
+SKILLS = sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_it_keeps_what_is_there_is_idempotent_and_is_undone_to_the_byte(rig):
+    for name, text in THEIRS.items():
+        put(rig.project / name, text)
+    before = snapshot(rig.project)
+    assert "their-secret" not in rig.run("install", "--dry-run").out
+    assert "--yes" in rig.run("install", code=2).err
+    assert snapshot(rig.project) == before
+
+    rig.run("install", "--yes", "--instructions")
+    assert set(json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]) == {"other", "researchkit"}
+    assert (
+        "GEMINI_API_KEY"
+        in tomllib.loads((rig.project / ".codex/config.toml").read_text())["mcp_servers"]["researchkit"]["env_vars"]
+    )
+    assert '"XAI_API_KEY": "${env:XAI_API_KEY}"' in (rig.project / ".cursor/mcp.json").read_text()
+    assert "second opinion" in (rig.project / "CLAUDE.md").read_text()
+    assert len(list(rig.project.glob(".*/skills/*/SKILL.md"))) == 12
+    assert not any(content and DUMMY_KEY.encode() in content for content in snapshot(rig.project).values())
+    assert rig.run("install", "--yes", "--instructions").out == "Nothing to change.\n"
+    rig.run("install", "--remove", "--yes")
+    assert snapshot(rig.project) == before
+
+
+def test_personas_come_and_go_and_other_peoples_names_are_left(rig):
+    put(rig.project / ".mcp.json", THEIRS[".mcp.json"])
+    skill = put(rig.project / ".claude/skills/council/SKILL.md", "mine")
+    files = [put(rig.project / f".researchkit/personas/{name}.md", "x") for name in ("critic", "other")]
+    assert "another server called other" in rig.run("install", "-y").err
+    config = rig.project / ".codex/config.toml"
+    config.write_text(config.read_text().replace("[mcp_servers.other]", "# a note of mine\n[mcp_servers.other]"))
+    assert json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]["critic"]["args"][-2:] == [
+        "--persona",
+        "critic",
+    ]
+    files[0].unlink()
+    rig.run("install", "-y")
+    assert json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]["other"]["command"] == "x"
+    assert "critic" not in (rig.project / ".mcp.json").read_text() + config.read_text()
+    assert "# a note of mine" in config.read_text()
+    assert (skill.read_text(), (rig.project / "CLAUDE.md").exists()) == ("mine", False)
+
+
+def test_a_file_that_does_not_parse_or_leads_out_of_the_project_is_untouched(rig):
+    broken = [put(rig.project / ".mcp.json", '{"a": '), put(rig.project / ".codex/config.toml", "[[")]
+    (rig.project / ".gemini").symlink_to(rig.home / ".gemini")
+    before = snapshot(rig.home)
+    assert rig.run("install", "--yes", code=1).err.count("untouched") == 3
+    assert [path.read_text() for path in broken] == ['{"a": ', "[["]
+    assert snapshot(rig.home) == before
+    assert (rig.project / ".cursor/mcp.json").exists()
+
+
+@pytest.mark.real
+def test_the_real_hosts_read_a_user_install(rig):
+    before = snapshot(rig.project)
+    rig.run("install", "--user", "--yes")
+    assert snapshot(rig.project) == before
+    put(rig.home / ".gemini/trustedFolders.json", {str(rig.project): "TRUST_FOLDER"})
+    for host, state in (("claude", "Connected"), ("codex", "enabled"), ("gemini", "Connected")):
+        listed = rig.run("mcp", "list", program=host)
+        assert re.search(f"researchkit.*{state}", listed.out + listed.err), listed
+
+
+@given(
+    st.dictionaries(st.text(max_size=3), st.integers() | st.lists(st.text(max_size=3))),
+    st.sampled_from([None, 2, "\t"]),
+    st.text(max_size=3),
+)
+def test_an_edit_changes_one_member_and_keeps_every_comment(members, indent, key):
+    text = "// top\n" + json.dumps({"s": members}, indent=indent).replace("\n", " // c\n")
+    for value in ({"new": [1]}, None):
+        edited = jsonc.edit(text, ["s", key], value)
+        assert loose_json(edited) == {"s": {k: v for k, v in (members | {key: value}).items() if v is not None}}
+        assert key in members or edited.count("// c") == text.count("// c")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("skill", SKILLS, ids=lambda path: path.parent.name)
+def test_the_commands_that_a_skill_shows_all_work(rig, skill):
+    _, header, body = skill.read_text().split("---\n", 2)
+    assert yaml.safe_load(header)["name"] == skill.parent.name
+    put(rig.home / ".config/researchkit/presets/one.toml", 'members = ["claude"]')
+    rig.configure('preset = "one"')
+    (rig.root / "bin/researchkit").symlink_to(COMMAND)
+    rig.script(fitting)
+    done = rig.run("-ec", "".join(re.findall(r"```sh\n(.*?)```", body, re.DOTALL)), program="/bin/sh")
+    assert done.out.splitlines()[-1].startswith("session_id: rks_")
+    assert rig.server.requests
