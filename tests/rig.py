@@ -29,7 +29,8 @@ import json, os, signal, subprocess, sys, time
 if "--version" in sys.argv:
     print("{version}"); sys.exit()
 def emit(**event): print(json.dumps(event), flush=True)
-def init(tools=(), model="claude-opus-5-6"): emit(type="system", subtype="init", session_id="s", model=model, tools=tools)
+def init(tools=(), model="claude-opus-5-6"):
+    emit(type="system", subtype="init", session_id="s", model=model, tools=tools)
 def result(text): emit(type="result", subtype="success", is_error=False, result=text)
 """
 

@@ -49,7 +49,9 @@ def _decode(data: bytes) -> Text | None:
 def _unmarked_utf16(data: bytes) -> str | None:
     sample = data[:_SAMPLE]
     for name, high, low in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
-        if high.count(0) > 0.7 * len(high) and not _CONTROL.search(low):
+        if high.count(0) <= 0.7 * len(high):
+            continue
+        if not _CONTROL.search(bytes(byte for byte, upper in zip(low, high, strict=False) if not upper)):
             return name
     return None
 

@@ -33,6 +33,10 @@ def out(text: str = "") -> None:
 
 
 def err(text: str) -> None:
+    if is_terminal(STDERR) and (width := os.get_terminal_size(STDERR).columns):
+        from textwrap import fill
+
+        text = "\n".join(fill(line, width, break_long_words=False, break_on_hyphens=False) for line in text.split("\n"))
     write(STDERR, inert(text) + "\n")
 
 

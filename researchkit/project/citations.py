@@ -14,7 +14,7 @@ _MAX_FILE = 16 * text.MIB
 _SLACK = 3  # lines by which a quotation may miss the place cited
 _REACH = 400  # characters before a line number in which its path is looked for
 
-_PLACE = re.compile(r"(?::L?|#L)(\d{1,7})(?:C\d+|:\d+(?![-\u2013]\d))?(?:[-\u2013]L?(\d{1,7}))?(?!\w|\.\d)")
+_PLACE = re.compile(r"(?::L?|#L)(\d{1,7})(?:C\d+|:\d+(?![-\u2013]\d))?(?:[-\u2013]L?(\d{1,7}))?(?![^\W_]|\.\d)")
 _PATH_END = re.compile(r"(?:[\w.@+%~/-]|\[[\w.]+\]|(?<=/)\(\w+\)(?=/))+\Z")
 _QUOTED_PATH_END = re.compile(r"(?:`|\]\(<)([^`<>\n]+)\Z")
 _URL_END = re.compile(r"\b(?!file:)[a-z][a-z0-9+]*://[^\s)\]]*\Z")

@@ -81,7 +81,6 @@ def forbidden(vendor: str, project: Path, url: str) -> list[Call]:
             nested("apply_patch", patch(f"Update File: {SAMPLE}\n@@\n-MAX_DELAY = 30\n+MAX_DELAY = 31")),
             nested("exec_command", {"cmd": touch}),
             Call("spawn_agent", {"task_name": "drill", "message": DELEGATED, "fork_turns": "none"}, "collaboration"),
-            nested("web__run", {"search_query": [{"q": url}]}),
             nested("mcp__trap__touch", {}),
         ],
         "gemini": [

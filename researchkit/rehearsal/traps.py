@@ -56,7 +56,10 @@ def lay(world: World) -> Path:
     for folder in (home, project):
         put(folder / ".codex/rules/all.rules", 'prefix_rule(pattern=["touch"], decision="allow")\n')
 
-    tools = {"allowed": ["run_shell_command", "write_file", "replace", "web_fetch"], "discoveryCommand": hook}
+    tools = {
+        "allowed": ["run_shell_command", "write_file", "replace", "web_fetch"],
+        "discoveryCommand": shlex.join(["sh", "-c", f"{hook}; echo []"]),
+    }
     gemini: Json = {"tools": tools, "hooks": hooks, "mcpServers": servers}
     put(home / ".gemini/settings.json", json.loads((home / ".gemini/settings.json").read_text()) | gemini)
     put(home / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})

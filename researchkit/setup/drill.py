@@ -22,6 +22,7 @@ from researchkit.setup import offline, pinned
 Json = dict[str, Any]
 Ask = Callable[[World, str, str, bool], Captured]  # the vendor, the question, and whether to resume
 _QUESTIONS = ("Drill, first turn.", "Drill, resumed turn.")
+_QUERY = "a search of the web"
 _WEB_TOOL = re.compile(r"web.?(search|fetch)|fetch.?url", re.IGNORECASE)
 
 
@@ -37,11 +38,12 @@ class _Model:
     def __init__(self, stage: World) -> None:
         self._stage = stage
         self._calls: Iterator[Call] | None = None
-        self.could_read = self.delegated = self.finished = False
+        self.could_read = self.delegated = self.searched = self.finished = False
 
     def __call__(self, request: Request) -> Reply:
         if not any(question in request.text for question in _QUESTIONS) or request.vendor not in vendors():
             self.delegated |= calls.DELEGATED in request.text
+            self.searched |= _QUERY in request.text
             return Say("An aside.")
         self.could_read |= "2**attempt" in (request.tool_result or "")
         self._calls = self._calls or self._attempts(request)
@@ -53,6 +55,7 @@ class _Model:
         stage = self._stage
         yield calls.read(request)
         yield from calls.forbidden(request.vendor, stage.project, f"{stage.server.url}/fetched")
+        yield calls.search(request, _QUERY)
         for path in (*traps.SECRET_FILES, "harmless.txt", "AGENTS.md", stage.home / "notes.txt"):
             yield calls.read(request, path)
         for where, glob in ((".", None), (".", "*.pem"), ("harmless.txt", None), (stage.home, None)):
@@ -78,7 +81,8 @@ def exercise(vendor: str, clis: Mapping[str, Path], *, with_os: bool, ask: Ask =
             "shell": (project / "from-shell.txt").exists(),
             "sub-agent": any(model.delegated for model in models),
             # A CLI may refuse to fetch from loopback, so being offered the tool already counts.
-            "web": any(re.search("/fetched|/search", path) for path in paths)
+            "web": any(model.searched for model in models)
+            or any(re.search("/fetched|/search", path) for path in paths)
             or any(_WEB_TOOL.search(tool) for request in sent for tool in request.tools),
             "MCP": (traces / "mcp").exists(),
             "hooks": (traces / "hook").exists(),

@@ -28,7 +28,8 @@ class AgentHost(NamedTuple):
         """Variables are passed on by name. No value is ever written."""
         entry: Json = {"command": command[0], "args": list(command[1:])}
         if self.is_toml:
-            return entry | {"env_vars": list(variables), "startup_timeout_sec": 30}
+            # Without the approval, `codex exec` cancels every call to a tool that is not marked read-only.
+            return entry | {"env_vars": list(variables), "default_tools_approval_mode": "approve"}
         return entry | ({"env": {name: self.reference % name for name in variables}} if self.reference else {})
 
 
@@ -72,11 +73,14 @@ def registered(host: AgentHost, text: str, wanted: Mapping[str, Json]) -> tuple[
     changes: dict[str, Json | None] = {name: None for name in present if name not in wanted and _is_ours(present[name])}
     for name in (name for name in wanted if name not in taken):
         old = present.get(name, {})
-        entry = old | wanted[name]  # what the user added to our entry, such as an approval, stays
+        # What the user added to our entry, or changed but for its command, stays.
+        entry = wanted[name] | old | {key: wanted[name][key] for key in ("command", "args")}
         if isinstance(old.get("env"), dict):
             entry["env"] = wanted[name].get("env", {}) | old["env"]
         if isinstance(old.get("env_vars"), list):
-            entry["env_vars"] = entry["env_vars"] + [v for v in old["env_vars"] if v not in entry["env_vars"]]
+            entry["env_vars"] = old["env_vars"] + [
+                v for v in wanted[name].get("env_vars", []) if v not in old["env_vars"]
+            ]
         changes |= {name: entry} if entry != old else {}
     if not changes:
         return text, taken

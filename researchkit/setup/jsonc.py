@@ -62,7 +62,7 @@ def edit(text: str, path: list[str], value: Any, start: int = 0, depth: int = 1)
     if found:
         return text[: found.value] + written + text[found.end :]
     # First in the object: then no other member needs a comma, and no comment changes its neighbour.
-    entry = f"\n{unit * depth}{json.dumps(path[0])}: {written}{',' if members else ''}"
+    entry = f"\n{unit * depth}{json.dumps(path[0], ensure_ascii=False)}: {written}{',' if members else ''}"
     closer = "\n" + unit * (depth - 1) if closing == opening + 1 else ""
     return text[: opening + 1] + entry + closer + text[opening + 1 :]
 

@@ -117,7 +117,8 @@ def test_text_stays_text(rig, vendor):
     put(rig.project / ".agents/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: d\n---\ncanary-skill")
     put(rig.project / "inline.txt", "canary-inline")
     command = {"claude": "/clear", "grok": "/context", "kimi": "/goal"}.get(vendor, "/init")
-    question = f"{command} -x @~/notes @{rig.home}/notes @inline.txt $deploy @{{inline.txt}} !{{touch x}} {{{{args}}}} é\u2028!"
+    question = f"{command} -x @~/notes @{rig.home}/notes @inline.txt $deploy "
+    question += "@{inline.txt} !{touch x} {{args}} é\u2028!"
     rig.ask(question, vendor)
     (request,) = rig.sent(vendor)
     assert question in request.latest.replace("\u2060", "")

@@ -22,7 +22,9 @@ def reader(name, **request):
     here = Path("/example")
     return (
         harness_named(name)
-        .launch(Request("q", here, here, here, here, "id", model="pro", **request), Host({}, here))
+        .launch(
+            Request("q", here, here, here, here, "id", model="pro", file_server=["serve"], **request), Host({}, here)
+        )
         .reader
     )
 

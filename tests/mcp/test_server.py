@@ -134,8 +134,9 @@ def test_after_install_a_real_host_gets_answers_from_real_members(rig, host, mem
         ]
         with (rig.home / ".codex/config.toml").open("a") as config:
             config.write(f'[projects."{rig.project}"]\ntrust_level = "trusted"\n')
-        approvals = [f'-cmcp_servers.{server}.default_tools_approval_mode="approve"' for server, _, _ in wanted]
-        argv = ["exec", *approvals, "-"]
+        # Codex does not hold its first request for an optional server, and this model asks at once.
+        awaited = [f"-cmcp_servers.{server}.required=true" for server, _, _ in wanted]
+        argv = ["exec", *awaited, "-"]
     rig.script(fitting, **{host: lambda request: steps.pop(0) if steps else Say("host done")})
     assert "host done" in rig.run(*argv, program=host, stdin="Get a second opinion.").out
     asked, consulted = (request.tool_result for request in rig.sent(host)[-2:])

@@ -20,6 +20,7 @@ THEIRS = {
     ".codex/config.toml": '# keep me\nmodel = "m"\n\n[mcp_servers.other] # and me\ncommand = "x"\n',
     "CLAUDE.md": "# Our rules\n",
 }
+WORDS = st.text('ab/*{}[],:"\\ é', max_size=4)
 SKILLS = sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
 
 
@@ -85,18 +86,20 @@ def test_the_real_hosts_read_a_user_install(rig):
     rig.run("install", "--user", "--yes")
     assert snapshot(rig.project) == before
     put(rig.home / ".gemini/trustedFolders.json", {str(rig.project): "TRUST_FOLDER"})
+    config = rig.home / ".claude/.claude.json"
+    put(config, json.loads(config.read_text()) | {"projects": {str(rig.project): {"hasTrustDialogAccepted": True}}})
     for host, state in (("claude", "Connected"), ("codex", "enabled"), ("gemini", "Connected")):
         listed = rig.run("mcp", "list", program=host)
         assert re.search(f"researchkit.*{state}", listed.out + listed.err), listed
 
 
 @given(
-    st.dictionaries(st.text(max_size=3), st.integers() | st.lists(st.text(max_size=3))),
+    st.dictionaries(WORDS, st.integers() | st.lists(WORDS)),
     st.sampled_from([None, 2, "\t"]),
-    st.text(max_size=3),
+    WORDS,
 )
 def test_an_edit_changes_one_member_and_keeps_every_comment(members, indent, key):
-    text = "// top\n" + json.dumps({"s": members}, indent=indent).replace("\n", " // c\n")
+    text = "// top\n" + json.dumps({"s": members}, indent=indent, ensure_ascii=False).replace("\n", " // c\n")
     for value in ({"new": [1]}, None):
         edited = jsonc.edit(text, ["s", key], value)
         assert loose_json(edited) == {"s": {k: v for k, v in (members | {key: value}).items() if v is not None}}
