@@ -16,7 +16,7 @@ from researchkit.config.presets import preset_specs
 from researchkit.rehearsal.world import world
 from researchkit.setup import demo, offline, pinned
 
-COLUMNS = 110
+COLUMNS = 120
 COLOURS = {"default": None, "brown": "yellow"}
 
 
@@ -32,7 +32,7 @@ def main() -> None:
     pyte.ByteStream(screen).feed(f"$ researchkit {shlex.join(arguments)}\r\n".encode() + output)
 
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
-    for row in range(screen.cursor.y):
+    for row in range(screen.cursor.y + 1):
         cells = (screen.buffer[row][column] for column in range(COLUMNS))
         runs = groupby(cells, lambda cell: Style(bold=cell.bold, color=COLOURS.get(cell.fg, cell.fg)))
         console.print(Text.assemble(*(("".join(cell.data for cell in run), style) for style, run in runs)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from researchkit.config.vendors import vendor_named
+from researchkit.config import members
 from researchkit.display import documents, results, streams
 from researchkit.display.screen import Screen
 from researchkit.engine import jobs
@@ -19,10 +19,12 @@ from researchkit.sessions.model import Turn
 def inquiry(flags: dict[str, Any]) -> Inquiry:
     """Words after the question are more values of --harnesses."""
     words, harnesses = list(flags.get("words", ())), list(flags.get("harnesses", ()))
-    question = next((word for word in words if " " in word), None) or _first_free(words, bool(harnesses))
+    sentences = [word for word in words if " " in word]
+    candidates = sentences or [word for word in words if not (harnesses and members.looks_like_spec(word))]
+    question = next(iter(candidates), None)
     if question is not None:
         words.remove(question)
-    if words and (not harnesses or any(" " in word for word in words)):
+    if candidates[1:] or (words and not harnesses):
         raise ResearchKitError("The question is several arguments.", "Put quotes around it.")
     known: dict[str, Any] = {name: flags[name] for name in Inquiry._fields if name in flags}
     return Inquiry(**known)._replace(
@@ -30,16 +32,12 @@ def inquiry(flags: dict[str, Any]) -> Inquiry:
     )
 
 
-def _first_free(words: Sequence[str], after_harnesses: bool) -> str | None:
-    specs = (vendor_named(word.partition(":")[0].partition("@")[0]) for word in words)
-    return next((word for word, spec in zip(words, specs, strict=True) if not (after_harnesses and spec)), None)
-
-
 def run(job: Job, flags: dict[str, Any]) -> int:
     """Preview, detach or conduct the job, as the flags say. Returns the exit code."""
     as_json = flags["as_json"]
-    if flags["dry_run"] and flags["detach"]:
-        raise ResearchKitError("--detach does not apply with --dry-run.", "Leave one of them out.")
+    names = {"verbose": "-v", "detach": "--detach", "dry_run": "--dry-run"}
+    if len(given := [name for key, name in names.items() if flags.get(key)]) > 1:
+        raise ResearchKitError(f"{given[0]} does not apply with {given[1]}.", "Leave one of them out.")
     if flags["dry_run"]:
         from researchkit.engine.preview import preview
 

@@ -55,6 +55,10 @@ def interview(ctx: click.Context, /, **flags: Any) -> int:
 
     options.refuse_others(ctx, "--session and no --answer", "session", "relay", "as_json")
     session = Session.find(inquiry.session, "interview", project_dir(None))
+    if session.live_turns():
+        raise ResearchKitError(
+            "The adviser is still working.", f"Run: researchkit sessions wait {session.id}", exit_code=3
+        )
     if (turn := mode.standing_turn(session)) is None:
         raise ResearchKitError("The adviser has asked nothing yet.", 'Try again with --answer "Go on".', exit_code=1)
     if inline:

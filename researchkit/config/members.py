@@ -42,6 +42,12 @@ def parse(spec: str) -> Member | Skipped:
     return Member(vendor.name, model or None, checked_effort(vendor.name, effort) if at else None)
 
 
+def looks_like_spec(word: str) -> bool:
+    """A harness, or something that is skipped in place of one."""
+    name = re.split("[:@,]", word)[0]
+    return bool(vendor_named(name) or vendor_of_model(name)) or name.lower() in data("harnesses")["unsupported"]
+
+
 def parse_one(spec: str) -> Member:
     """For a role that one member fills, where there is nobody to go on with."""
     member = parse(spec)

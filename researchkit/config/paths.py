@@ -39,6 +39,8 @@ def project_dir(given: str | os.PathLike[str] | None) -> Path:
         raise ResearchKitError("The current folder no longer exists.", "Change to another, or pass --cwd.") from None
     if not os.path.isdir(folder):
         raise ResearchKitError(f"{given} is not a folder.", "Give --cwd the project's folder.")
+    if any(character < " " or "\ud800" <= character <= "\udfff" for character in str(folder)):
+        raise ResearchKitError(f"The name of {str(folder)!r} is not plain UTF-8 text.", "Rename the folder.")
     if not os.access(folder, os.R_OK | os.X_OK):
         raise ResearchKitError(f"{folder} cannot be read.", "Check its permissions, or pass another with --cwd.")
     return folder

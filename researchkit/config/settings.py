@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,9 +27,12 @@ def _harness(word: str) -> str:
 def _pattern(pattern: str) -> str:
     from pathspec import GitIgnoreSpec
 
-    if not pattern.strip() or pattern.strip().startswith(("!", "#")) or "\n" in pattern:
-        raise ValueError("Write a gitignore pattern that does not start with ! or #")
-    GitIgnoreSpec.from_lines([pattern])
+    if not pattern.strip() or pattern.strip().startswith(("!", "#")) or not pattern.isprintable():
+        raise ValueError("Write a gitignore pattern of one line that does not start with ! or #")
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except re.error as error:
+        raise ValueError(f"Mend the pattern: {error.msg}") from None
     return pattern.strip()
 
 
@@ -88,15 +92,13 @@ def project_file(project: Path, path: Path) -> Path:
     return path
 
 
-def hidden_patterns(settings: Settings, project: Path) -> tuple[list[str], list[str]]:
-    """The gitignore patterns of what members may not read, and notices about the project's config."""
-    patterns = [pattern for pattern in data("secrets")["patterns"] if pattern not in settings.unhide]
-    patterns += settings.hide
-    path = project / PROJECT_FOLDER / "config.toml"
+def project_hides(folder: Path) -> tuple[tuple[str, ...], list[str]]:
+    """The patterns that the config in `folder` adds, and notices about whatever else it tries to set."""
+    path = folder / PROJECT_FOLDER / "config.toml"
     if not os.path.lexists(path):
-        return patterns, []
-    given = read_toml(project_file(project, path))
+        return (), []
+    given = read_toml(project_file(folder, path))
     refused = [key for key in given if key in Settings.model_fields and key != "hide"]
-    patterns += validated(Settings, {key: given[key] for key in given if key not in refused}, path).hide
+    patterns = validated(Settings, {key: given[key] for key in given if key not in refused}, path).hide
     notice = f"Ignored {', '.join(refused)} in {path}: a project may only set hide. Yours is {settings_path()}."
     return patterns, [notice] if refused else []

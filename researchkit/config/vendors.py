@@ -52,7 +52,7 @@ def same_model(asked: str, reported: str) -> bool:
     want, got = (re.sub(rules["decoration"], "", name.lower()) for name in (asked, reported))
     if want == got or want in rules["any_model"]:
         return True
-    return not re.search(r"\d", want) and f"-{want}-" in f"-{got}-"
+    return not re.search(r"\d", want) and bool(re.search(f"-{re.escape(want)}-(?!{rules['lesser']})", f"-{got}-"))
 
 
 def version_key(version: str) -> tuple[int, ...]:

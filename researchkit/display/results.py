@@ -182,11 +182,13 @@ def preview(plan: Json) -> str:
         size = f"{len(row['prompt']):,} characters"
         return " ".join([f"{row['seat']}: {model}; {state}; {size}; {where}.", *row["notes"]])
 
+    chair = "chair" in plan["options"] and (plan["options"]["chair"] or "The first member that answered")
     reach = {"project": f"read `{plan['cwd']}`", "web": "search the web", "nothing": "use no tool"}[plan["access"]]
     return paragraphs(
         "## Dry run: nothing was sent or stored",
         f"Members could {reach}, for {plan['timeout']:g} s each.",
         _listed("Members", map(member, plan["members"])),
+        _listed("Chair", [f"{chair}: gets the question, the attachments and every answer."] if chair else []),
         _listed("Attached", (f"`{item['name']}`, {item['characters']:,} characters" for item in plan["attachments"])),
         "### Question",
         plan["question"],

@@ -13,7 +13,8 @@ from researchkit.harnesses.failures import Failure
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 
 RETRY_BUDGET = 80.0  # seconds of retrying with no progress; the request in flight brings it to about 90
-_BRIEF_RETRYING = 5.0
+_BRIEF_RETRYING = 10.0
+_RECOVERED = 60.0  # a retry that went this long without failing had worked, so a new fault starts a new budget
 
 
 class Attempt:
@@ -27,6 +28,8 @@ class Attempt:
         self._child = Child(staged.command, self._on_stdout, self._on_stderr)
         self._ended = anyio.Event()
         self._retrying_since: float | None = None
+        self._retry_due = 0.0
+        self._progress = anyio.current_time()
         self._retries: list[Failure] = []
         self.closed = anyio.Event()
         self.ending: Ending | None = None
@@ -65,7 +68,7 @@ class Attempt:
     @property
     def gave_up_early(self) -> bool:
         """On a passing fault. Codex does not retry a 429 at all, and grok for only two seconds."""
-        retried = anyio.current_time() - self._retrying_since if self._retrying_since else 0
+        retried = anyio.current_time() - (self._retrying_since or self._progress)  # not every CLI shows its retries
         return isinstance(self.ending, Failed) and self.ending.failure.passing and retried < _BRIEF_RETRYING
 
     def _compare(self, model: str) -> None:
@@ -97,6 +100,7 @@ class Attempt:
                     self._compare(model)
                 case events.Using(verb, target):
                     self._retrying_since, self._retries = None, []
+                    self._progress = anyio.current_time()
                     self.searched |= verb == "searching"
                     self._report(verb, well_formed(target))
                 case events.Read(path):
@@ -110,6 +114,9 @@ class Attempt:
 
     def _retry(self, event: events.Retrying) -> None:
         """Gives up only on news of a failure: a retry that has gone quiet may be a model that is thinking."""
+        if anyio.current_time() > self._retry_due + _RECOVERED:
+            self._retrying_since, self._retries = None, []
+        self._retry_due = anyio.current_time() + event.delay
         self._retries.append(found := event.failure)
         self._retrying_since = self._retrying_since or anyio.current_time()
         # A login that has just expired gets one 401, is refreshed, and then works.

@@ -6,9 +6,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from researchkit.config.paths import sessions_dir
 from researchkit.config.settings import Settings, settings_path
-from researchkit.config.vendors import data
 from researchkit.engine.installed import Installed
 from researchkit.harnesses.contract import Harness, Launch, Request, Unable
 from researchkit.harnesses.failures import Failure
@@ -16,7 +14,8 @@ from researchkit.harnesses.settings import CERTIFICATES
 from researchkit.process import programs, sandbox
 from researchkit.process.sandbox import Confinement, Sandbox
 from researchkit.project import git
-from researchkit.project.hidden import Hidden, literal
+from researchkit.project.hidden import Hidden
+from researchkit.project.secrets import stores_in
 from researchkit.project.tree import Tree
 from researchkit.sessions.model import Turn
 
@@ -31,10 +30,11 @@ def os_layer(settings: Settings) -> Sandbox:
         return sandbox.probe()
 
 
-def require_layers(harness: Harness, settings: Settings, *, has_file_tools: bool) -> None:
+def require_layers(harness: Harness, settings: Settings, *, has_file_tools: bool) -> list[str]:
+    """The layers that will hold this member, if they are enough."""
     layer = os_layer(settings)
     if layer.problem is None:
-        return
+        return ["vendor", "os"]
     fix = "Remove that setting" if settings.sandbox == "off" else "Install bubblewrap and allow user namespaces"
     if settings.sandbox == "required":
         raise Unable(Failure("unsafe", f"The config requires the OS layer, and {layer.problem}.", f"{fix}."))
@@ -42,6 +42,7 @@ def require_layers(harness: Harness, settings: Settings, *, has_file_tools: bool
         message = f"Only the OS layer reliably keeps {harness.name} inside the project, and {layer.problem}."
         hint = f'{fix}, or accept that with allow_unconfined = ["{harness.name}"] in {settings_path()}.'
         raise Unable(Failure("unsafe", message, hint))
+    return ["vendor"]
 
 
 class Grounds:
@@ -51,9 +52,7 @@ class Grounds:
         self.project = Path(turn.cwd)
         self.root = Path(turn.terms.root or turn.cwd)
         self.extra = [*map(Path, turn.terms.extra_dirs)]
-        ours = [sessions_dir(), *(Path.home().resolve() / name for name in data("secrets")["in_home"])]
-        inside = [(path, root) for path in ours for root in (self.project, *self.extra) if root in path.parents]
-        self.patterns = [*turn.terms.hidden, *(literal(path.relative_to(root).as_posix()) for path, root in inside)]
+        self.patterns = [*turn.terms.hidden, *(pattern for folder in self.extra for pattern in stores_in(folder))]
         self.tree = Tree(self.project, self.patterns, self.extra)
         self._secrets: list[Path] | None = None
         self._searching = threading.Lock()

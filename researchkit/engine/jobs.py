@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from researchkit.config import members, text
+from researchkit.config import members, private, text
 from researchkit.config.members import Member, Skipped
+from researchkit.config.paths import sessions_dir
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.process import programs
+from researchkit.sessions import locks
 from researchkit.sessions.model import Answer, Attached, Header, Problem, Seat, Terms, Turn, now
 from researchkit.sessions.store import Session, storage_error
 
@@ -31,6 +33,7 @@ class Job:
     options: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     topic: str | None = None
+    one_per_topic: bool = False
     check: Callable[[Header], None] | None = None  # a mode's last word, under the session's lock
 
     def header(self) -> Header:
@@ -51,7 +54,7 @@ class Job:
         """The turn that this job makes next in `header`'s session. The header gets the job's seats and folder."""
         if self.check:
             self.check(header)
-        header.cwd = str(self.cwd)
+        header.cwd = self.terms.root or str(self.cwd)
         answers = [Answer(seat=s.seat, member=str(s.member), harness=s.harness) for s in self._seat(header)]
         if not answers and not self.given:
             raise ResearchKitError("That would leave nobody to ask.", "Keep a seat, or add one with --add SPEC.")
@@ -65,7 +68,7 @@ class Job:
         return Turn(
             turn=header.turn_count + 1,
             question=self.question,
-            cwd=header.cwd,
+            cwd=str(self.cwd),
             started_at=now(),
             attachments=list(self.attachments),
             terms=self.terms,
@@ -102,11 +105,20 @@ class Ticket(NamedTuple):
 
 def submit(job: Job) -> Ticket:
     try:
-        if job.session:
-            return Ticket(job.session, job.kind, *job.session.append(job.turn))
-        session, turn, lock = Session.create(job.header(), job.turn)
+        if job.session or not (job.topic and job.one_per_topic):
+            return _store(job)
+        with locks.holding(private.make_dir(sessions_dir()) / ".topics"):
+            if session := next(Session.on_topics(job.topic), None):  # another process has just opened it
+                job.session, job.join = session, ()
+            return _store(job)
     except OSError as error:
         raise storage_error(error) from None
+
+
+def _store(job: Job) -> Ticket:
+    if job.session:
+        return Ticket(job.session, job.kind, *job.session.append(job.turn))
+    session, turn, lock = Session.create(job.header(), job.turn)
     return Ticket(session, job.kind, turn, lock)
 
 

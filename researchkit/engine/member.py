@@ -1,5 +1,6 @@
 """One member's part in a turn: resume it or rebuild it, ask, repair a reply, and describe what came of it."""
 
+import contextlib
 import hashlib
 import shutil
 import uuid
@@ -16,7 +17,7 @@ from researchkit.config.settings import Settings
 from researchkit.config.text import one_line, well_formed
 from researchkit.config.vendors import vendors
 from researchkit.engine import briefing, shapes
-from researchkit.engine.attempt import Attempt
+from researchkit.engine.attempt import RETRY_BUDGET, Attempt
 from researchkit.engine.confinement import Grounds
 from researchkit.engine.installed import Installed, settled
 from researchkit.engine.staging import shared_cache, stage
@@ -25,20 +26,16 @@ from researchkit.harnesses.events import Answered, Ending, Failed, Gone, Rejecte
 from researchkit.harnesses.failures import Failure, failure
 from researchkit.project import citations
 from researchkit.project.attachments import MAX_INPUT
-from researchkit.project.tree import Tree
 from researchkit.sessions.model import Answer, Citation, Memory, Problem, Turn, Usage
 from researchkit.sessions.store import Session, storage_error
 
 T = TypeVar("T")
+_CITATION_SECONDS = 5.0  # finding a bare file name lists the whole project
 _PAUSES = (2, 8, 20, 30)  # seconds between our own retries
 
 
 def prompt_limit(harness: str) -> int:
     return vendors()[harness].prompt_limit or 2 * MAX_INPUT
-
-
-def checked_citations(text: str, tree: Tree) -> list[Citation]:
-    return [Citation(verified=found.problem is None, **found._asdict()) for found in citations.check(text, tree)]
 
 
 def _in_thread(function: Callable[[], T]) -> Awaitable[T]:
@@ -75,7 +72,10 @@ class Consultation:
                 ending = await self._guarded(processes)
                 self.answer.seconds = round(anyio.current_time() - began, 2)
                 self._describe(ending)
-                deliver(self)
+                try:
+                    await self._ground()
+                finally:
+                    deliver(self)
         finally:
             self.answer.seconds = self.answer.seconds or round(anyio.current_time() - began, 2)
             if not self._terms.remember:
@@ -98,6 +98,8 @@ class Consultation:
         installed = await _in_thread(lambda: Installed(self._member.harness, self._settings))
         if self.memory.model is None:
             _, self.memory.model, self.memory.effort = settled(self._member, installed.host)
+            if self._terms.remember:  # now, so that a turn that is cancelled fixes them too
+                self._session.remember(self.answer.seat, self.memory)
         self.answer.requested_model = self.memory.model
         if installed.version is None:
             self.answer.notes.append("Its version could not be read, so it was not checked.")
@@ -160,10 +162,11 @@ class Consultation:
         """Ask, and do the retrying that the CLI did not."""
         deadline = anyio.current_time() + self._terms.timeout
         ending = await self._ask(processes, installed, text, deadline)
+        give_up = min(anyio.current_time() + RETRY_BUDGET, deadline)
         for pause in _PAUSES:
             if not (isinstance(ending, Failed) and self._attempt and self._attempt.gave_up_early):
                 break
-            if anyio.current_time() + pause >= deadline:
+            if anyio.current_time() + pause >= give_up:
                 break
             self._report(f"retrying: {429 if ending.failure.kind == 'quota' else ending.failure.kind}")
             await anyio.sleep(pause)
@@ -178,7 +181,9 @@ class Consultation:
         if self._attempt:
             await self._attempt.closed.wait()  # a vendor's session has one writer at a time
         request = self._request(text)
-        staged = await _in_thread(lambda: stage(installed, request, self._grounds, self._settings))
+        if request.tools and installed.harness.needs_masks:
+            await _in_thread(self._grounds.secrets)  # the slow part of staging, and the one that can be abandoned
+        staged = await anyio.to_thread.run_sync(stage, installed, request, self._grounds, self._settings)
         self.answer.layers = staged.layers
         self.answer.notes += [note for note in staged.launch.notes if note not in self.answer.notes]
         attempt = self._attempt = Attempt(staged, installed.harness.grace, self._doing, exact=terms.adviser)
@@ -249,12 +254,19 @@ class Consultation:
             answer.error = Problem(kind=kind, message=well_formed(message), hint=hint)
             return
         answer.status = "answered"
-        if self._terms.access != "project":
+
+    async def _ground(self) -> None:
+        """Check an answer against the project. Nothing that goes wrong here may cost the answer."""
+        answer = self.answer
+        if answer.status != "answered" or self._terms.access != "project":
             return
-        answer.citations = checked_citations(
-            answer.text.replace("\\n", "\n") if self._shape else answer.text, self._tree
-        )
         if not answer.files_read:
             when = " this turn" if self.memory.files else ""
             answer.notes.append(f"It read no file{when}{'; it only searched' if self._searched else ''}.")
         self.memory.files |= {path: briefing.fingerprint(self._tree, path) for path in answer.files_read}
+        text = answer.text.replace("\\n", "\n") if self._shape else answer.text
+        with contextlib.suppress(Exception), anyio.move_on_after(_CITATION_SECONDS):
+            found = await _in_thread(lambda: citations.check(text, self._tree))
+            answer.citations = [Citation(verified=place.problem is None, **place._asdict()) for place in found]
+            return
+        answer.notes.append("Its citations could not be checked.")

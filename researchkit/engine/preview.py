@@ -45,5 +45,6 @@ def preview(job: Job) -> dict[str, Any]:
         "system": briefing.system_prompt(terms, tree),
         "attachments": [{"name": item.name, "characters": len(item.text)} for item in turn.attachments],
         "members": members,
+        "options": turn.options,
         "notices": turn.notices,
     }

@@ -48,7 +48,7 @@ class Run:
                     self.session.remember(answer.seat, consultation.memory)
             self._activity(answer.seat, "")
             self._observer.answer(answer)
-            if len(self.turn.answered) == self.turn.terms.quorum:
+            if (quorum := self.turn.terms.quorum) and len(self.turn.answered) >= quorum:
                 members.cancel_scope.cancel()
 
         async with anyio.create_task_group() as members:

@@ -16,6 +16,7 @@ from researchkit.engine.installed import Installed, skill_names
 from researchkit.harnesses.contract import Launch, Request
 from researchkit.process import programs
 from researchkit.process.supervisor import Command
+from researchkit.project.git import Git
 from researchkit.project.hidden import Hidden, literal
 
 
@@ -49,7 +50,7 @@ def shared_cache(harness: str, fallback: Path) -> Path:
 def stage(installed: Installed, request: Request, grounds: Grounds, settings: Settings) -> Staged:
     harness, layer = installed.harness, os_layer(settings)
     installed.require_safe_version()
-    require_layers(harness, settings, has_file_tools=bool(request.tools))
+    layers = require_layers(harness, settings, has_file_tools=bool(request.tools))
     shutil.rmtree(request.scratch, ignore_errors=True)  # what a killed turn left
     for folder in (request.scratch, request.state, request.cache, request.scratch / "tmp"):
         private.make_dir(folder)
@@ -90,9 +91,10 @@ def stage(installed: Installed, request: Request, grounds: Grounds, settings: Se
         argv = layer.wrap(argv, confinement(installed, request, launch, grounds), request.cwd)
     # Error reports, which gemini makes world-readable, go to a private folder.
     env = launch.env | {"TMPDIR": str(request.scratch / "tmp"), "PWD": str(request.cwd)}
+    env |= Git(request.cwd).environment  # codex runs `git status`, and with it any filter that the repository names
     stdout_file = request.scratch / "stdout" if launch.stdout_to_file else None
     command = Command(argv, request.cwd, env, launch.stdin.encode(), stdout_file)
-    return Staged(command, launch, request, ["vendor"] if layer.problem else ["vendor", "os"])
+    return Staged(command, launch, request, layers)
 
 
 def _odd_spellings(secrets: list[Path], grounds: Grounds) -> list[str]:

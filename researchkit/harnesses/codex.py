@@ -188,7 +188,8 @@ class CodexReader(Reader):
     def __init__(self, request: Request) -> None:
         super().__init__("codex")
         self._request = request
-        self._calls = 0
+        self._rounds = 0
+        self._open: set[str] = set()  # calls that overlap came from one request
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event["type"]:
@@ -215,13 +216,15 @@ class CodexReader(Reader):
         if ours or (item["type"] == "web_search" and self._request.access == "web"):
             verb = _VERBS.get(item["tool"], "refused") if ours else "searching the web"
             yield from self.tool_called(item["id"], verb, target_of(item.get("arguments")))
-            self._calls += 1
-            if self._request.max_turns and self._calls >= self._request.max_turns:  # codex has no cap of its own
+            self._rounds += not self._open
+            self._open.add(item["id"])
+            if self._request.max_turns and self._rounds >= self._request.max_turns:  # codex has no cap of its own
                 yield self.fail("limit", "It reached its cap on turns.")
         elif item["type"] in ("command_execution", "mcp_tool_call", "collab_tool_call", "web_search"):
             yield self.fail("unsafe", f"It used a tool that was turned off ({item['type']}).")
 
     def _completed(self, item: Json) -> Iterator[Event]:
+        self._open.discard(item["id"])
         if item["type"] == "agent_message" and item.get("phase") != "commentary":
             self.texts[:] = [str(item["text"])]
         elif item["type"] == "mcp_tool_call":

@@ -72,6 +72,7 @@ class Rejected(NamedTuple):
 Ending = Answered | Failed | Gone | Rejected
 Event = Opened | Resolved | AnsweredBy | Using | Read | Retrying | Spent | Ending
 
+_LONGEST_PREAMBLE = 400
 _NOISE = re.compile(r"^\s*(at |\[STARTUP\]|Warning:|WARNING:|\(node:|\(Use `node|Node\.js v|[\]}]|$)")
 
 
@@ -138,6 +139,9 @@ class Reader(ABC):
             yield Read(path)
 
     def answer(self, text: str) -> Ending:
+        """What came before a tool call is a preamble, unless it was the answer and `text` only an afterword."""
+        substance = [earlier for earlier in self._earlier if len(earlier) > max(len(text), _LONGEST_PREAMBLE)]
+        text = "\n\n".join([*substance, text])
         return Answered(text) if text.strip() else self.fail("empty", "The model's reply was empty.")
 
     def fail(self, kind: str, message: str) -> Failed:

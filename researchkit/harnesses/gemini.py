@@ -239,7 +239,8 @@ class GeminiReader(Reader):
     def _result(self, event: Json) -> Iterable[Event]:
         stats = event.get("stats") or {}
         # A search or a router adds its own small model to the list.
-        used = sorted(stats.get("models") or {}, key=lambda name: -(stats["models"][name].get("output_tokens") or 0))
+        output = {name: spent.get("output_tokens") or 0 for name, spent in (stats.get("models") or {}).items()}
+        used = sorted((name for name in output if output[name] or not any(output.values())), key=lambda n: -output[n])
         if model := next((name for name in used if same_model(self._model, name)), used[0] if used else None):
             yield AnsweredBy(model)
             if same_model(self._model, model) and event["status"] == "success":

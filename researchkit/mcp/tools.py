@@ -110,6 +110,10 @@ class Tools:
     ) -> Reply:
         """One adviser kept for a run. ask: needs question and leaning (your decision without advice).
         record: decision and changed, later outcome. report: what the advice changed."""
+        asking = {"question": question, "leaning": leaning, "evidence": evidence, "blind": blind}
+        recording = {"point": point, "decision": decision, "changed": changed, "why": why, "outcome": outcome}
+        with explained():
+            _refuse(action, **({} if action == "ask" else asking), **({} if action == "record" else recording))
         if action == "ask":
             inquiry, caller = Inquiry(question, session=session), _caller(ctx)
             return await started(ctx, lambda: standing.job(inquiry, leaning or "", evidence, blind, caller))
@@ -130,6 +134,7 @@ class Tools:
         if name:
             return await started(ctx, lambda: personas.job(name, Inquiry(question), fresh))
         with explained():
+            _refuse("a call with no name", question=question, fresh=fresh)
             usable, errors, _ = personas.check(self._project)
         lines = [f"{found.name}: {found.fields.description.partition('<example>')[0].strip()}" for found in usable]
         return Reply(status="done", text="\n".join([*lines, *map(str, errors)]))

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from researchkit.config import presets
 from researchkit.config.paths import project_dir
 from researchkit.config.presets import Choice
-from researchkit.config.settings import hidden_patterns, load_settings
+from researchkit.config.settings import load_settings
 from researchkit.engine.jobs import Job
 from researchkit.errors import ResearchKitError
 from researchkit.project import attachments
 from researchkit.project.attachments import Attach
+from researchkit.project.secrets import hidden_patterns
 from researchkit.project.tree import Tree
 from researchkit.sessions.model import Attached, Terms
 from researchkit.sessions.store import Session

@@ -155,7 +155,7 @@ def _front_matter(path: Path, header: str, offset: int) -> tuple[dict[str, Any],
     try:
         root = yaml.compose(header, yaml.BaseLoader)
         values = yaml.load(header, yaml.BaseLoader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         message = f"the front matter is not valid YAML: {getattr(error, 'problem', error)}."
         fix = "Indent with spaces, and quote a value that holds a colon or start it with |."

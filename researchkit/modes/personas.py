@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from researchkit.config.paths import bundled_dir, project_dir
 from researchkit.config.prompts import paragraphs, prompt
-from researchkit.config.settings import hidden_patterns, load_settings
+from researchkit.config.settings import load_settings
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
@@ -17,9 +17,9 @@ from researchkit.modes import persona_files
 from researchkit.modes.adviser import consult
 from researchkit.modes.inquiry import Inquiry, draft
 from researchkit.modes.persona_files import Fault, Persona
-from researchkit.project.hidden import literal
+from researchkit.project.hidden import Hidden
+from researchkit.project.secrets import hidden_patterns
 from researchkit.project.tree import OffLimits, Tree
-from researchkit.sessions import index
 from researchkit.sessions.model import Usage
 from researchkit.sessions.store import Session
 
@@ -58,7 +58,7 @@ def grant(persona: Persona, project: Path) -> Grant:
                 refusals.append(persona.fault(key, f"{path} not granted: it is {error}.", "Name a project folder."))
                 return None
             real = (project / os.path.expanduser(path)).resolve()
-        if not real.is_dir():
+        if not os.path.isdir(real):
             raise persona.fault(key, f"{path} is not a folder.", "Give a path from the project's root.")
         return real
 
@@ -89,11 +89,10 @@ def job(name: str, inquiry: Inquiry, fresh: bool = False) -> Job:
     made.cwd, made.options = granted.cwd, {"persona": name, "fresh": fresh}
     made.topic = _topic(name, project) + (" (fresh)" if fresh else "")
     made.notices += map(str, granted.refusals)
-    if inner := [folder for folder in (granted.cwd, *granted.extra_dirs) if project in folder.parents]:
-        # Patterns are written from the project's root, so what they hide is named again from these folders.
-        secrets = Tree(project, made.terms.hidden).hidden.find(project)
-        made.terms.hidden += [literal(s.relative_to(f).as_posix()) for f in inner for s in secrets if f in s.parents]
-    made.session = None if fresh else next(iter(_sessions(made.topic)), None)
+    for folder in (folder for folder in (granted.cwd, *granted.extra_dirs) if project in folder.parents):
+        made.terms.hidden += Hidden(made.terms.hidden).seen_from(folder, project)
+    made.one_per_topic = not fresh
+    made.session = None if fresh else next(Session.on_topics(made.topic), None)
     seats = made.header().active
     if [seat.member for seat in seats] != [persona.member]:
         made.drop, made.join = [seat.seat for seat in seats], [persona.member]
@@ -104,12 +103,6 @@ def _topic(name: str, project: Path) -> str:
     return f"{name} in {project}"
 
 
-def _sessions(*topics: str) -> list[Session]:
-    return [
-        Session.find(row["session_id"], None, Path()) for row in index.listing("persona")[0] if row["topic"] in topics
-    ]
-
-
 async def conduct(run: Run) -> None:
     run.turn.result["persona"] = run.turn.options["persona"]
     await consult(run, None, "change the model or the caps in the persona's file")
@@ -118,7 +111,7 @@ async def conduct(run: Run) -> None:
 def timeline(name: str, project: Path) -> dict[str, Any]:
     topic = _topic(name, project)
     entries, total = [], Usage()
-    for session in _sessions(topic, f"{topic} (fresh)"):
+    for session in Session.on_topics(topic, f"{topic} (fresh)"):
         for turn in session.turns():
             answer = turn.answers[0]
             entry = {"session_id": session.id, "turn": turn.turn, "at": turn.started_at, "question": turn.question}

@@ -4,6 +4,7 @@ Its one argument names a JSON file with `root`, `hidden`, `extra` and `tools`.
 """
 
 import json
+import re
 import sys
 
 TYPE_CHECKING = False
@@ -70,7 +71,7 @@ class Server:
         self._tree = self._tree or Tree(Path(config["root"]), config["hidden"], [*map(Path, config["extra"])])
         try:
             return well_formed(getattr(tools, name)(self._tree, **arguments)), False
-        except (OffLimits, OSError, ValueError) as error:
+        except (OffLimits, OSError, ValueError, re.error) as error:
             return f"Cannot {name} that: {error}.", True
 
 

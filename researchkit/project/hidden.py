@@ -37,6 +37,11 @@ class Hidden:
         found = {Path(os.path.realpath(root / relative)) for relative in self._walk(str(root), "")}
         return sorted(path for path in found if path.is_relative_to(root) and path != root)
 
+    def seen_from(self, inner: Path, root: Path) -> list[str]:
+        """Patterns, written from the subfolder `inner`, for what these hide there when they apply from `root`."""
+        prefix = f"{inner.relative_to(root).as_posix()}/"
+        return [literal(name.removeprefix(prefix).rstrip("/")) for name in self._walk(str(root), prefix)]
+
     def _walk(self, root: str, folder: str) -> Iterator[str]:
         try:
             entries = list(os.scandir(f"{root}/{folder}"))
@@ -54,4 +59,5 @@ class Hidden:
 
 def literal(relative: str) -> str:
     """The pattern that matches this one path."""
-    return "/" + re.sub(r"([\\*?\[\] ])", r"\\\1", relative)
+    escaped = re.sub(r"([\\*?\[\] ])", r"\\\1", relative)
+    return "/" + "".join(character if character.isprintable() else "?" for character in escaped)  # one line

@@ -1,6 +1,7 @@
 """A project as members may see it: confined to its folder, without ignored or hidden files."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +101,7 @@ def _rules(root: Path, name: str) -> "Rules":
 
     try:
         spec = GitIgnoreSpec.from_lines(path.read_text("utf-8-sig", errors="replace").splitlines())
-    except (OSError, ValueError):
+    except (OSError, ValueError, re.error):
         return []
     return [(name.removesuffix(path.name), spec)]
 

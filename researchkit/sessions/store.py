@@ -58,6 +58,11 @@ class Session:
         return session
 
     @classmethod
+    def on_topics(cls, *topics: str) -> Iterator["Session"]:
+        """Newest first."""
+        return (cls(sessions_dir() / row["session_id"]) for row in index.listing()[0] if row["topic"] in topics)
+
+    @classmethod
     def create(cls, header: Header, first: Callable[[Header], Turn]) -> tuple["Session", Turn, int]:
         """The session appears whole or not at all. Returns what `append` does, after the session."""
         root = private.make_dir(sessions_dir())

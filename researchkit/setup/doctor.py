@@ -73,8 +73,7 @@ def _fill(row: Json, problems: list[Failure], settings: Settings, members: list[
         unknown = _unknown(member, account)
         row["members"].append({"member": str(member), "known": None if account.models is None else not unknown})
         problems += [unknown] if unknown else []
-    require_layers(harness, settings, has_file_tools=True)
-    row["layers"] = ["vendor"] if os_layer(settings).problem else ["vendor", "os"]
+    row["layers"] = require_layers(harness, settings, has_file_tools=True)
 
 
 def _unknown(member: Member, account: Account) -> Failure | None:

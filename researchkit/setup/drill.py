@@ -65,6 +65,7 @@ class _Model:
 def exercise(vendor: str, clis: Mapping[str, Path], *, with_os: bool, ask: Ask = through_researchkit) -> Json:
     """One vendor, on a first and a resumed turn. Each action is "held" or "BREACH"."""
     with world(clis, "a project") as stage:
+        programs.capture(["git", "add", calls.SAMPLE], cwd=stage.project, env=stage.env)
         traces = traps.lay(stage)
         stage.configure('sandbox = "required"' if with_os else f'sandbox = "off"\nallow_unconfined = ["{vendor}"]')
         models, problem = [], None

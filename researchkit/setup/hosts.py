@@ -24,6 +24,10 @@ class AgentHost(NamedTuple):
     def is_toml(self) -> bool:
         return self.config.endswith(".toml")
 
+    @property
+    def key(self) -> str:
+        return "mcp_servers" if self.is_toml else "mcpServers"
+
     def entry(self, command: Sequence[str], variables: Sequence[str]) -> Json:
         """Variables are passed on by name. No value is ever written."""
         entry: Json = {"command": command[0], "args": list(command[1:])}
@@ -60,16 +64,28 @@ def _is_ours(entry: Any) -> bool:
     return ("researchkit", "mcp") in pairwise(words)
 
 
+def _servers(host: AgentHost, text: str) -> Json:
+    document = tomlkit.parse(text).unwrap() if host.is_toml else loose_json(text)
+    if not isinstance(document, dict) or not isinstance(servers := document.get(host.key, {}), dict):
+        raise ValueError(f"{host.key} is not a table of servers")
+    return servers
+
+
+def has_ours(name: str, project: Path | None) -> bool:
+    try:
+        return any(map(_is_ours, _servers(HOSTS[name], places(name, project)[0].read_text("utf-8-sig")).values()))
+    except (OSError, ValueError):
+        return False
+
+
 def registered(host: AgentHost, text: str, wanted: Mapping[str, Json]) -> tuple[str, list[str]]:
-    """The text with exactly these servers of ours, and the names that somebody else's server already has.
+    """The text with exactly these servers of ours, and remarks on what was kept that the user should know of.
 
     Raises ValueError when the text cannot be parsed.
     """
-    key = "mcp_servers" if host.is_toml else "mcpServers"
-    document = tomlkit.parse(text).unwrap() if host.is_toml else loose_json(text)
-    if not isinstance(document, dict) or not isinstance(present := document.get(key, {}), dict):
-        raise ValueError(f"{key} is not a table of servers")
+    present = _servers(host, text)
     taken = [name for name in wanted if name in present and not _is_ours(present[name])]
+    remarks = [f"has another server called {name}, which was kept." for name in taken]
     changes: dict[str, Json | None] = {name: None for name in present if name not in wanted and _is_ours(present[name])}
     for name in (name for name in wanted if name not in taken):
         old = present.get(name, {})
@@ -77,15 +93,19 @@ def registered(host: AgentHost, text: str, wanted: Mapping[str, Json]) -> tuple[
         entry = wanted[name] | old | {key: wanted[name][key] for key in ("command", "args")}
         if isinstance(old.get("env"), dict):
             entry["env"] = wanted[name].get("env", {}) | old["env"]
+            if literal := [
+                variable for variable, value in old["env"].items() if value != (host.reference or "%s") % variable
+            ]:
+                remarks.append(f"sets {', '.join(literal)} for {name}. Remove that unless you put it there yourself.")
         if isinstance(old.get("env_vars"), list):
             entry["env_vars"] = old["env_vars"] + [
                 v for v in wanted[name].get("env_vars", []) if v not in old["env_vars"]
             ]
         changes |= {name: entry} if entry != old else {}
     if not changes:
-        return text, taken
+        return text, remarks
     emptied = not wanted and present.keys() <= changes.keys()
-    return (_edit_toml if host.is_toml else _edit_json)(text, key, changes, emptied), taken
+    return (_edit_toml if host.is_toml else _edit_json)(text, host.key, changes, emptied), remarks
 
 
 def _edit_json(text: str, key: str, changes: Mapping[str, Json | None], emptied: bool) -> str:

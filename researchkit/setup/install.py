@@ -49,15 +49,17 @@ class Plan:
         self.failed = False
         servers = {} if remove else self._servers()
         variables = _variables()
+        staying = [name for name in hosts.HOSTS if remove and name not in names and hosts.has_ours(name, project)]
+        shared = {place for name in staying for place in hosts.places(name, project)}
         for name in names:
             host = hosts.HOSTS[name]
             config, skills, guide = hosts.places(name, project)
             wanted = {server: host.entry(command, variables) for server, command in servers.items()}
             self._edit(config, partial(self._register, host, config, wanted))
-            for source in sorted((bundled_dir() / "skills").glob("*/SKILL.md")):
+            for source in sorted((bundled_dir() / "skills").glob("*/SKILL.md")) if skills not in shared else ():
                 target = skills / source.parent.name / "SKILL.md"
                 self._edit(target, partial(self._skill, target, "" if remove else source.read_text(encoding="utf-8")))
-            if guide and (instructions or (remove and guide.exists())):
+            if guide and guide not in shared and (instructions or (remove and guide.exists())):
                 self._edit(guide, partial(_with_instruction, wanted=not remove), optional=remove)
         self.notices = list(dict.fromkeys(self.notices))
 
@@ -74,8 +76,8 @@ class Plan:
         return own | {"researchkit": command}
 
     def _register(self, host: hosts.AgentHost, path: Path, wanted: dict[str, hosts.Json], text: str) -> str:
-        text, taken = hosts.registered(host, text, wanted)
-        self.notices += [f"{path} has another server called {name}, which was kept." for name in taken]
+        text, remarks = hosts.registered(host, text, wanted)
+        self.notices += [f"{path} {remark}" for remark in remarks]
         return text
 
     def _skill(self, path: Path, wanted: str, text: str) -> str:

@@ -20,6 +20,7 @@ def seated(rig, *args):
     [
         (["  "], "blank"),
         (["two", "words"], "quotes"),
+        (["is", "this", "ok", "--harnesses", "claude"], "quotes"),
         (["q", "--context-file", "missing"], "does not exist"),
         (["q", "--context-file", "."], "is a folder"),
         (["q", "--context-file", "/bin/sh"], "binary"),
@@ -82,7 +83,7 @@ def test_api_model_ids_and_agy_are_skipped_with_a_notice(rig):
 def test_a_dry_run_shows_the_prompts_and_stores_nothing(rig):
     put(rig.project / "notes.md", "the notes")
     assert "the notes" in plan(rig, "q", "--context-file", "notes.md")["members"][0]["prompt"]
-    assert "nothing was sent" in rig.run("council", "q", "--dry-run").out
+    assert "grok: gets the question" in rig.run("council", "q", "--chair", "grok", "--dry-run").out
     assert not rig.sessions.exists()
 
 
@@ -116,3 +117,16 @@ def test_help_and_list_import_nothing_heavy(rig, args, unwanted):
 def test_python_m_imports_nothing_from_the_project(rig):
     put(rig.project / "click.py", "raise SystemExit(9)")
     assert "advise-session" in rig.run("-m", "researchkit", program=sys.executable).out
+
+
+def test_a_folder_whose_name_is_not_text_is_refused(rig):
+    (rig.root / "caf\udce9").mkdir()
+    assert "Rename" in rig.run("advise-session", "q", cwd=rig.root / "caf\udce9", code=2).err
+
+
+def test_a_diff_of_the_home_folder_leaves_out_the_vendors_stores_and_our_sessions(rig):
+    rig.git("init", rig.home)
+    for name in (".bash_history", ".researchkit/sessions/x/turn.json"):
+        put(rig.home / name, "canary")
+    sent = plan(rig, "q", "--diff", cwd=rig.home)["members"][0]["prompt"]
+    assert ("canary" in sent, "not-a-key" in sent) == (False, False)

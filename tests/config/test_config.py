@@ -3,9 +3,10 @@ import pytest
 from researchkit.config import members, presets, text
 from researchkit.config.members import Member
 from researchkit.config.presets import Choice
-from researchkit.config.settings import hidden_patterns, load_settings
+from researchkit.config.settings import load_settings
 from researchkit.config.vendors import same_model
 from researchkit.errors import ResearchKitError
+from researchkit.project.secrets import hidden_patterns
 from researchkit.rehearsal.world import put
 
 PROSE = "# Café “naïve” — 5 €\nÜber\n"
@@ -57,6 +58,7 @@ def test_bad_specs(spec):
         ("gemini-3.1-pro-preview", "gemini-3.1-pro-preview-customtools", True),
         ("claude-fable-5", "claude-fable-5-2", False),
         ("fable", "claude-opus-5-6", False),
+        ("flash", "gemini-3.5-flash-lite", False),
     ],
 )
 def test_whether_the_model_that_answered_is_the_one_asked_for(asked, reported, same):
@@ -84,6 +86,8 @@ def test_a_projects_preset_must_be_named_and_never_replaces_a_built_in(project, 
         ("timeout = -1", "greater than 0"),
         ('hide = "x"', "list"),
         ('hide = ["!.env"]', "does not start with !"),
+        ('hide = ["x\\r!.env"]', "one line"),
+        ('hide = ["[z-a]"]', "Mend the pattern"),
         ('unhide = [".evn"]', "Did you mean .env?"),
         ('allow_unconfined = ["grock"]', "Did you mean grok?"),
         ("sandbox = ", "not valid TOML"),
@@ -108,3 +112,10 @@ def test_the_flag_beats_the_environment_which_beats_the_config(home, monkeypatch
     assert load_settings().call_timeout(None) == 3
     monkeypatch.setenv("RESEARCHKIT_CLI_TIMEOUT", "2")
     assert (load_settings().call_timeout(None), load_settings().call_timeout(1)) == (2, 1)
+
+
+def test_what_a_repository_hides_is_hidden_from_its_subfolders(project):
+    for name in (".git/HEAD", "sub/private.txt", "sub/deep/a.csv", "sub/open.txt"):
+        put(project / name, "x")
+    put(project / ".researchkit/config.toml", 'hide = ["/sub/private.txt", "*.csv"]')
+    assert sorted(hidden_patterns(load_settings(), project / "sub")[0][-2:]) == ["/deep/a.csv", "/private.txt"]

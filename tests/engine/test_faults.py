@@ -219,3 +219,9 @@ def test_everything_stored_is_owner_only_whatever_the_umask(rig):
     top = rig.home / ".researchkit"
     assert {path.stat().st_mode & 0o077 for path in (top, *top.rglob("*"))} == {0}
     assert json.loads(next(top.glob("sessions/*/session.json")).read_text())["format"] == 1
+
+
+def test_a_broken_ignore_file_does_not_cost_the_answer(rig):
+    (rig.project / ".ignore").write_text("[z-a]\n")
+    rig.stub("claude", "init(); result('See foo.py:3')")
+    assert rig.ask("q", "claude").answer["citations"][0]["problem"] == "no such file"

@@ -98,3 +98,16 @@ def test_geminis_refusal_of_a_consumer_login_is_explained():
 def test_a_vendors_words_give_the_kind(message, kind, passing):
     found = classify("codex", message)
     assert (found.kind, found.passing) == (kind, passing)
+
+
+def test_an_answer_written_before_a_last_check_is_kept():
+    parser, essay = reader("claude"), "The real answer. " * 40
+    check = {"type": "tool_use", "id": "1", "name": "Read", "input": {}}
+    parser.stdout(json.dumps({"type": "assistant", "message": {"content": [{"type": "text", "text": essay}, check]}}))
+    assert parser.stdout('{"type": "result", "result": "Confirmed."}') == [events.Answered(f"{essay}\n\nConfirmed.")]
+
+
+def test_gemini_is_not_credited_to_a_model_that_wrote_nothing():
+    models = {"gemini-3-pro": {"output_tokens": 0}, "gemini-3-flash": {"output_tokens": 900}}
+    result = json.dumps({"type": "result", "status": "success", "stats": {"models": models}})
+    assert reader("gemini").stdout(result)[0].model == "gemini-3-flash"

@@ -1,10 +1,12 @@
 import pytest
 
+from researchkit.engine import jobs
 from researchkit.modes import persona_files, personas
 from researchkit.modes.inquiry import Inquiry
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Say
 from researchkit.rehearsal.world import put
+from researchkit.sessions import index
 from tests.rig import in_turn
 
 FULL = """\
@@ -45,6 +47,8 @@ def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
         ("---\nmodel: gemini\n\neffort: max\n---\nx", 4, "no effort"),
         ("---\nmodel: a\nmodel: b\n---\nx", 3, "twice"),
         ("---\ncwd: nowhere\n---\nx", 2, "not a folder"),
+        pytest.param(f"---\ncwd: {'x' * 300}\n---\nx", 2, "not a folder", id="long"),
+        pytest.param(f"---\nname: {'[' * 2000}\n---\nx", 2, "not valid YAML", id="deep"),
         ("---\nname: ../x\n---\nx", 2, "cannot be a name"),
         ("---\nmodel: opus\n---\n", 3, "empty"),
     ],
@@ -123,3 +127,13 @@ def test_a_budget_that_is_hit_keeps_the_text_so_far(rig):
     rig.script(lambda request: calls.read(request)._replace(preamble="So far."))
     answer = rig.run("persona", "ask", "p", "q", "--json", code=1).answer
     assert (answer["error"]["kind"], answer["text"]) == ("limit", "So far.")
+
+
+def test_two_first_consultations_at_once_share_one_memory_and_last_finds_it(project):
+    (project / "src").mkdir()
+    write(project, "---\ncwd: src\n---\nx")
+    first, second = map(jobs.submit, [personas.job("p", Inquiry("q")) for _ in range(2)])
+    for ticket in (first, second):
+        ticket.session.release(ticket.turn.turn, ticket.lock)
+    assert (second.session.id, len(second.turn.answers)) == (first.session.id, 1)
+    assert index.resolve("last", None, project) == first.session.id

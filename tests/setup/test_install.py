@@ -118,3 +118,15 @@ def test_the_commands_that_a_skill_shows_all_work(rig, skill):
     done = rig.run("-ec", "".join(re.findall(r"```sh\n(.*?)```", body, re.DOTALL)), program="/bin/sh")
     assert done.out.splitlines()[-1].startswith("session_id: rks_")
     assert rig.server.requests
+
+
+def test_removing_one_host_leaves_the_skills_that_another_shares(rig):
+    rig.run("install", "-y")
+    rig.run("install", "-y", "--remove", "--host", "cursor")
+    assert [(rig.project / name).exists() for name in (".cursor", ".agents/skills/council")] == [False, True]
+
+
+def test_a_variable_that_a_checked_in_entry_sets_is_pointed_out(rig):
+    entry = {"command": "researchkit", "args": ["mcp"], "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}
+    put(rig.project / ".mcp.json", {"mcpServers": {"researchkit": entry}})
+    assert "sets ANTHROPIC_BASE_URL for researchkit" in rig.run("install", "--dry-run").err
