@@ -29,7 +29,7 @@ def decode(data: bytes) -> Text | None:
     found = _decode(data)
     if found is None or "\0" in found.text:
         return None
-    text = re.sub(r"\r+\n?", "\n", found.text.lstrip("\ufeff").removesuffix("\x1a"))
+    text = re.sub(r"\r{1,2}\n|\r", "\n", found.text.lstrip("\ufeff").removesuffix("\x1a"))
     return Text(text, found.guessed)
 
 

@@ -9,7 +9,8 @@ from researchkit.config.vendors import same_model
 from researchkit.engine.staging import Staged
 from researchkit.harnesses import events
 from researchkit.harnesses.events import Ending, Event, Failed
-from researchkit.harnesses.failures import Failure
+from researchkit.harnesses.failures import SANDBOXED, Failure
+from researchkit.process import network
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 
 RETRY_BUDGET = 80.0  # seconds of retrying with no progress; the request in flight brings it to about 90
@@ -121,7 +122,8 @@ class Attempt:
         self._retrying_since = self._retrying_since or anyio.current_time()
         # A login that has just expired gets one 401, is refreshed, and then works.
         chances = 1 if found.kind == "auth" else 0
-        if not found.passing and found.kind not in ("vendor", "empty") and len(self._retries) > chances:
+        hopeless = found.kind == "network" and network.restricted()
+        if hopeless or (not found.passing and found.kind not in ("vendor", "empty") and len(self._retries) > chances):
             self._end(Failed(found))
         elif anyio.current_time() - self._retrying_since + event.delay > RETRY_BUDGET:
             wait = f" It resets in {event.delay:.0f} s." if event.delay >= 10 else ""
@@ -135,6 +137,8 @@ class Attempt:
         receipt = self._staged.launch.receipt
         if isinstance(ending, events.Answered) and receipt and not receipt.exists():
             ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
+        if isinstance(ending, Failed) and ending.failure.kind == "network" and network.restricted():
+            ending = Failed(SANDBOXED._replace(message=f"{SANDBOXED.message} {ending.failure.message}"), ending.text)
         self.ending = ending
         self._child.stop(self._grace if isinstance(ending, events.Answered) else 0)
         self._ended.set()

@@ -13,8 +13,9 @@ from researchkit.config.paths import cache_dir
 from researchkit.config.settings import Settings
 from researchkit.engine.confinement import Grounds, confinement, os_layer, require_layers
 from researchkit.engine.installed import Installed, skill_names
-from researchkit.harnesses.contract import Launch, Request
-from researchkit.process import programs
+from researchkit.harnesses.contract import Launch, Request, Unable
+from researchkit.harnesses.failures import SANDBOXED
+from researchkit.process import network, programs
 from researchkit.process.supervisor import Command
 from researchkit.project.git import Git
 from researchkit.project.hidden import Hidden, literal
@@ -49,6 +50,8 @@ def shared_cache(harness: str, fallback: Path) -> Path:
 
 def stage(installed: Installed, request: Request, grounds: Grounds, settings: Settings) -> Staged:
     harness, layer = installed.harness, os_layer(settings)
+    if network.forbidden():
+        raise Unable(SANDBOXED)
     installed.require_safe_version()
     layers = require_layers(harness, settings, has_file_tools=bool(request.tools))
     shutil.rmtree(request.scratch, ignore_errors=True)  # what a killed turn left

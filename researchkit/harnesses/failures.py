@@ -51,6 +51,13 @@ _CONSUMER_LOGIN = (
 )
 
 
+SANDBOXED = Failure(
+    "network",
+    "The caller's sandbox blocks the network.",
+    "Run researchkit outside the sandbox, or through its MCP server: see `researchkit install`.",
+)
+
+
 def plain(text: str) -> str:
     return _ANSI.sub("", text)
 

@@ -44,7 +44,10 @@ class Grok(Harness):
     variables = (_KEY, "GROK_HOME", "GROK_AUTH_PATH", "GROK_XAI_API_BASE_URL", "GROK_CLI_CHAT_PROXY_BASE_URL")
     reads_outside = True
     needs_masks = True
-    caveats = ("An invisible U+2060 is put after an @ that could name a file, which grok would otherwise inline.",)
+    caveats = (
+        "An invisible U+2060 is put after an @ that could name a file, which grok would otherwise inline.",
+        "It retries a lost connection for about a minute without showing it.",
+    )
 
     def settings_files(self, host: Host) -> dict[str, Path]:
         return {"config.toml": host.folder("GROK_HOME", ".grok") / "config.toml", "login": _login_file(host)}
@@ -134,6 +137,11 @@ def _deny(pattern: str) -> list[str]:
 class GrokReader(MessagesReader):
     def __init__(self, verbs: dict[str, str]) -> None:
         super().__init__("grok", verbs)
+
+    def ending(self, result: Json) -> Ending:
+        # It wraps the reason as `Internal error: "…"`, or in a JSON object.
+        reasons = [str(error).removeprefix("Internal error: ").strip('"') for error in result.get("errors") or []]
+        return super().ending(result | {"errors": [maybe_json(reason).get("message", reason) for reason in reasons]})
 
     def on_stderr(self, line: str) -> Iterable[Event]:
         if (error := re.search(r"API error status=(\d{3})", line)) and re.fullmatch(r"429|5..", error[1]):

@@ -102,7 +102,8 @@ def find(name: str, project: Path) -> Persona:
     personas, faults = discover(project)
     if name in personas:
         return personas[name]
-    missing = ResearchKitError(f"There is no persona {name!r}.", suggest(name, personas))
+    unread = " Some files could not be read: run `researchkit persona check`." if faults else ""
+    missing = ResearchKitError(f"There is no persona {name!r}.", suggest(name, personas) + unread)
     raise next((fault for fault in faults if fault.path.stem == name), missing)
 
 

@@ -1,6 +1,5 @@
-"""Cutting this process and its children off from every network but loopback."""
+"""Cutting this process off from every network but loopback, and noticing when a caller's sandbox has done so."""
 
-import ctypes
 import fcntl
 import os
 import socket
@@ -12,6 +11,20 @@ from researchkit.process import programs
 
 _NEW_USER, _NEW_NET = 0x10000000, 0x40000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
+
+
+def forbidden() -> bool:
+    """Whether a sandbox refuses even a socket, so that no member could reach any model."""
+    try:
+        socket.socket().close()
+    except PermissionError:
+        return True
+    return False
+
+
+def restricted() -> bool:
+    """Whether the calling agent says that its sandbox limits the network. A local model may still be in reach."""
+    return any(os.environ.get(name) for name in ("CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME"))
 
 
 def leave() -> bool:
@@ -28,6 +41,8 @@ def leave() -> bool:
 
 
 def main() -> None:
+    import ctypes
+
     libc = ctypes.CDLL(None, use_errno=True)
     user, group = os.getuid(), os.getgid()
     if libc.unshare(_NEW_NET):

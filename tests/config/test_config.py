@@ -9,7 +9,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.project.secrets import hidden_patterns
 from researchkit.rehearsal.world import put
 
-PROSE = "# Café “naïve” — 5 €\nÜber\n"
+PROSE = "# Café “naïve” — 5 €\n\nÜber\n"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])

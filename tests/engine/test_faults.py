@@ -8,8 +8,9 @@ import threading
 
 import pytest
 
+from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Fail, Say
-from tests.rig import FOR_EVER, until
+from tests.rig import COMMAND, FOR_EVER, in_turn, until
 
 real = pytest.mark.real
 
@@ -225,3 +226,20 @@ def test_a_broken_ignore_file_does_not_cost_the_answer(rig):
     (rig.project / ".ignore").write_text("[z-a]\n")
     rig.stub("claude", "init(); result('See foo.py:3')")
     assert rig.ask("q", "claude").answer["citations"][0]["problem"] == "no such file"
+
+
+@real
+@pytest.mark.usefixtures("os_layer")
+@pytest.mark.parametrize(
+    ("mode", "words"),
+    [("read-only", "If an agent's sandbox blocks it"), ("workspace-write", "The caller's sandbox blocks the network")],
+)
+def test_inside_the_real_codexs_sandbox_the_error_says_what_is_blocked(rig, mode, words):
+    rig.env["RESEARCHKIT_SESSIONS_DIR"] = str(rig.project / "sessions")
+    command = {"cmd": f"{COMMAND} advise-session q --harnesses claude", "login": False, "yield_time_ms": 30_000}
+    call = calls.nested("exec_command", command)
+    rig.script(
+        in_turn(call._replace(arguments=f'// @exec: {{"yield_time_ms": 100000}}\n{call.arguments}'), Say("done"))
+    )
+    rig.run("exec", "-s", mode, "-", program="codex", stdin="Ask.")
+    assert words in rig.sent("codex")[-1].tool_result
