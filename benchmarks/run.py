@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -21,9 +22,12 @@ from typing import Any, TypeVar
 import psutil
 
 import researchkit
+from researchkit.config.vendors import data
 from researchkit.process import sandbox
+from researchkit.project import tools
+from researchkit.project.tree import Tree
 from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Reply, Request, Say
+from researchkit.rehearsal.script import Fail, Reply, Request, Say
 from researchkit.rehearsal.world import World, put, world
 from researchkit.setup import offline, pinned
 
@@ -202,6 +206,42 @@ def start_up(stage: World) -> None:
     )
 
 
+def faults(stage: World) -> None:
+    def refused() -> float:
+        began = time.perf_counter()
+        start(stage, [COMMAND, "advise-session", "q"]).communicate()
+        return time.perf_counter() - began
+
+    def ended_by(number: int) -> float:
+        stage.server.requests.clear()
+        process = start(stage, [COMMAND, "advise-session", "q"])
+        while len(stage.server.requests) < len(BY_HAND):
+            time.sleep(0.05)
+        began = time.perf_counter()
+        process.send_signal(number)
+        process.communicate()
+        while any(leftovers(stage)):
+            time.sleep(0.01)
+        return time.perf_counter() - began
+
+    stage.server.script = lambda request: Fail(401, "Invalid API key", "authentication_error")
+    row("A 401 from all three members, to the exit", "10 s", spread([refused() for _ in range(3)], " s"))
+    stage.server.script = lambda request: Say("late", delay=600)
+    for number, target in ((signal.SIGINT, "2 s"), (signal.SIGKILL, "5 s")):
+        row(f"{number.name}, to the last process gone", target, spread([ended_by(number) for _ in range(3)], " s"))
+
+
+def large_project(stage: World) -> None:
+    def search() -> float:
+        began = time.perf_counter()
+        tools.grep(Tree(stage.project, data("secrets")["patterns"]), r"def f49999\b")
+        return time.perf_counter() - began
+
+    for number in range(50_000):
+        put(stage.project / f"p{number % 50}/m{number % 1000}/f{number}.py", f"def f{number}():\n    pass\n" * 60)
+    row("Listing and searching 50,000 files for codex", "", spread([search() for _ in range(3)], " s"))
+
+
 def main() -> None:
     compileall.compile_dir(Path(researchkit.__file__).parent, quiet=1)  # as an installed wheel is
     clis = pinned.with_tools({name: pinned.fetch(name) for name in BY_HAND})
@@ -212,7 +252,9 @@ def main() -> None:
         turns(ours, theirs)
         memory(ours)
         long_session(ours)
+        faults(ours)
         start_up(ours)
+        large_project(ours)
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def decode(data: bytes) -> Text | None:
     found = _decode(data)
     if found is None or "\0" in found.text:
         return None
-    text = re.sub(r"\r{1,2}\n|\r", "\n", found.text.lstrip("\ufeff").removesuffix("\x1a"))
-    return Text(text, found.guessed)
+    text = found.text.lstrip("\ufeff").removesuffix("\x1a")
+    return Text(re.sub(r"\r{1,2}\n|\r", "\n", text) if "\r" in text else text, found.guessed)
 
 
 def _decode(data: bytes) -> Text | None:
@@ -48,6 +48,8 @@ def _decode(data: bytes) -> Text | None:
 
 def _unmarked_utf16(data: bytes) -> str | None:
     sample = data[:_SAMPLE]
+    if b"\0" not in sample:
+        return None
     for name, high, low in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
         if high.count(0) <= 0.7 * len(high):
             continue

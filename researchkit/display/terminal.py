@@ -37,10 +37,10 @@ def _rendered(text: str) -> Markdown:
 
 
 def show(markdown: str) -> None:
-    if len(markdown) > _MAX_RENDERED:
-        streams.out(markdown + "\n")
-    else:
-        _print(_rendered(markdown), "")
+    if len(markdown) <= _MAX_RENDERED:
+        with contextlib.suppress(Exception):  # what a model wrote is shown even if it cannot be rendered
+            return _print(_rendered(markdown), "")
+    return streams.out(markdown + "\n")
 
 
 def answer(title: str, body: str, footnotes: list[str], *, good: bool) -> None:
