@@ -117,7 +117,7 @@ def record(reference: str | None, session: str | None, as_json: bool, **entry: A
 @click.option("--run-tokens", metavar="N", type=click.IntRange(0), help="The run's own tokens, for comparison.")
 @options.as_json
 def report(reference: str, run_turns: int | None, run_tokens: int | None, as_json: bool) -> None:
-    """List the decision points, those that changed, those never recorded, and the cost."""
+    """List the decision points, what changed, and the cost."""
     from researchkit.cli import asking
     from researchkit.display import results
     from researchkit.modes import standing as mode

@@ -12,7 +12,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.modes import recipes
 from researchkit.modes.inquiry import Inquiry
 from researchkit.process import signals
-from researchkit.project.attachments import read_stdin
+from researchkit.project.attachments import read_stdin, stdin_has_data
 from researchkit.sessions.model import Turn
 
 
@@ -25,7 +25,9 @@ def inquiry(flags: dict[str, Any]) -> Inquiry:
     if question is not None:
         words.remove(question)
     if candidates[1:] or (words and not harnesses):
-        raise ResearchKitError("The question is several arguments.", "Put quotes around it.")
+        raise ResearchKitError(
+            "The question is several arguments.", "Put quotes around it, and repeat a flag for each value."
+        )
     known: dict[str, Any] = {name: flags[name] for name in Inquiry._fields if name in flags}
     return Inquiry(**known)._replace(
         question=read_stdin() if question == "-" else question, harnesses=harnesses + words
@@ -38,6 +40,8 @@ def run(job: Job, flags: dict[str, Any]) -> int:
     names = {"verbose": "-v", "detach": "--detach", "dry_run": "--dry-run"}
     if len(given := [name for key, name in names.items() if flags.get(key)]) > 1:
         raise ResearchKitError(f"{given[0]} does not apply with {given[1]}.", "Leave one of them out.")
+    if stdin_has_data():
+        job.notices.append("Standard input was not read. To attach it, add --context-file /dev/stdin.")
     if flags["dry_run"]:
         from researchkit.engine.preview import preview
 

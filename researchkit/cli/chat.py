@@ -72,7 +72,7 @@ class Chat:
         match command:
             case "":
                 pass
-            case "/quit" | "/exit":
+            case "/quit" | "/exit" | "quit" | "exit" if not rest:
                 raise EOFError
             case "/help":
                 streams.out("\n".join(f"{name} {use}" for name, use in _COMMANDS.items()))

@@ -89,7 +89,7 @@ def _inline(job: "Job | None", session: "Session | None", inquiry: "Inquiry") ->
         step = turn.result["interview"]
         if step["status"] == "ready":
             streams.show(step["report"])
-            streams.out(f"ADVICE_READY: {step['report_path']}")
+            streams.out(f"The report is in {step['report_path']}")
             break
         choices = "\n".join(f"{number}. {option}" for number, option in enumerate(step["question"]["options"], 1))
         streams.show(f"{step['question']['question']}\n\n{choices}")
@@ -102,7 +102,11 @@ def _inline(job: "Job | None", session: "Session | None", inquiry: "Inquiry") ->
             code = 130
             break
         reply = Inquiry(None if answer == "/stop" else answer, session=session.id, timeout=inquiry.timeout)
-        job = mode.answer_job(reply, stop=answer == "/stop")
+        try:
+            job = mode.answer_job(reply, stop=answer == "/stop")
+        except ResearchKitError as error:
+            streams.err(str(error))
+            job = None
     if code:
         streams.err(f"Go on later with: researchkit interview --session {session.id}")
     streams.out(f"session_id: {session.id}")

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from researchkit import __version__
-from researchkit.errors import ResearchKitError, suggest
+from researchkit.errors import ResearchKitError, closest
 
 # Heading, then each command's module and when to use it. Listing them here lets help import none of them.
 COMMANDS = {
@@ -43,10 +43,9 @@ class Commands(click.Group):
         if cmd_name not in _MODULES:
             if ctx.resilient_parsing:
                 return None
-            asking = f'To ask it, run: researchkit advise-session "{cmd_name}"'
-            raise ResearchKitError(
-                "There is no such command.", asking if " " in cmd_name else suggest(cmd_name, _MODULES)
-            )
+            match = closest(cmd_name, _MODULES)
+            asking = 'To ask, run: researchkit advise-session "QUESTION". `researchkit` alone lists the commands.'
+            raise ResearchKitError("There is no such command.", f"Did you mean {match}?" if match else asking)
         command: click.Command = getattr(
             import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
         )
@@ -82,7 +81,12 @@ def main() -> None:
         code = 2
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "researchkit"
-        code = _report(ResearchKitError(error.format_message(), f"See `{command} --help`."))
+        message = error.format_message()
+        code = _report(
+            ResearchKitError(
+                message if message.endswith((".", "?", "?)")) else f"{message}.", f"See `{command} --help`."
+            )
+        )
     except ResearchKitError as error:
         code = _report(error)
     except OSError as error:

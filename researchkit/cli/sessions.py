@@ -135,7 +135,7 @@ def cancel(reference: str, as_json: bool) -> None:
     numbers = anyio.run(follow.cancel, session)
     if as_json:
         return streams.out_json({"session_id": session.id, "cancelled": numbers})
-    streams.err(f"Cancelled turn {', '.join(map(str, numbers))}." if numbers else "Nothing was running.")
+    streams.err(f"Cancelled {', '.join(f'turn {n}' for n in numbers)}." if numbers else "Nothing was running.")
     return streams.out(f"session_id: {session.id}")
 
 
@@ -143,7 +143,7 @@ def cancel(reference: str, as_json: bool) -> None:
 @click.argument("references", metavar="ID...", nargs=-1, required=True, shell_complete=options.complete_ids)
 @options.as_json
 def rm(references: tuple[str, ...], as_json: bool) -> None:
-    """Remove sessions, with the vendor state that researchkit keeps for them."""
+    """Remove sessions, with the vendor state kept for them."""
     from researchkit.sessions import removal
 
     ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)) for reference in references))

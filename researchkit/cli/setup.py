@@ -1,6 +1,7 @@
 """`doctor`, `demo`, `install` and `mcp`."""
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from researchkit.setup.install import Change
 
 _HOSTS = ("claude", "codex", "gemini", "cursor")
+_PASSED_ON = re.compile(r'[+-]\s*"(\w+)": "\$(?:\1|\{env:\1\})",?')
 
 
 @click.command()
@@ -114,9 +116,11 @@ def install(**flags: Any) -> int:
     if flags["as_json"]:
         changes = [{"path": str(change.path), "action": change.action} for change in plan.changes]
         streams.out_json({"applied": go, "changes": changes, "notices": plan.notices})
+    elif go and flags["remove"]:
+        streams.err("Removed.")
     elif go:
         streams.err("Done. Restart your agent; it may ask you to trust the project or approve the server.")
-        if not flags["remove"] and not flags["instructions"]:
+        if not flags["instructions"]:
             streams.err(
                 f"\nWith --instructions, this is added to CLAUDE.md and its kin:\n\n{prompt('standing-instruction')}"
             )
@@ -131,7 +135,8 @@ def _described(change: "Change") -> str:
     lines = [line for line in list(unified_diff(before, after, n=0, lineterm=""))[2:] if not line.startswith("@@")]
     if change.path.name == "SKILL.md" or change.action == "delete":
         lines = []
-    more = [f"… and {len(lines) - 12} more lines"] if len(lines) > 14 else []
-    return "\n".join(
-        [f"{change.action} {change.path}", *(f"    {line[:150]}" for line in (lines[:12] + more if more else lines))]
-    )
+    # Each variable that is passed on takes a line of JSON, and there are dozens.
+    passed = [match[1] for line in lines if (match := _PASSED_ON.fullmatch(line))]
+    lines = [line for line in lines if not _PASSED_ON.fullmatch(line)]
+    lines += [f"  env passes on, by name: {', '.join(dict.fromkeys(passed))}"] if passed else []
+    return "\n".join([f"{change.action} {change.path}", *(f"    {line}" for line in lines)])

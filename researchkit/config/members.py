@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from researchkit.config.paths import bundled_dir
 from researchkit.config.vendors import data, vendor_named, vendor_of_model, vendors
 from researchkit.errors import ResearchKitError, closest
 
@@ -71,6 +72,8 @@ def _skipped(spec: str, name: str) -> Skipped:
     if vendor := vendor_of_model(spec.rpartition("/")[2]):
         reason = "it is an API model id, and researchkit runs vendor CLIs only."
         return Skipped(spec, reason, f"Did you mean {vendor.name}:{spec.rpartition('/')[2]}?")
+    if name in (path.stem for path in bundled_dir().glob("*.toml")):
+        return Skipped(spec, "it is a preset, not a harness.", f"Use --preset {name}.")
     match = closest(name, vendors())
     hint = f"Did you mean {match}?" if match else f"The harnesses are {', '.join(vendors())}."
     return Skipped(spec, "it is not a harness.", hint)

@@ -59,5 +59,5 @@ def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Memb
     skipped = [member for member in parsed if isinstance(member, Skipped)]
     if not chosen:
         why = " ".join(map(str, skipped))
-        raise ResearchKitError(f"There is nobody to ask. {why}".strip(), "Name a harness, as in --harnesses claude.")
+        raise ResearchKitError(f"No harness is left. {why}".strip(), "Name a harness, as in --harnesses claude.")
     return [settings.flagship(member.harness) for member in chosen] if choice.flagship else chosen, skipped

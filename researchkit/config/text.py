@@ -92,7 +92,7 @@ def read_file(path: Path, limit: int = MIB) -> Text:
     except IsADirectoryError:
         raise ResearchKitError(f"{path} is a folder.", "Name a file in it.") from None
     except (FileNotFoundError, RuntimeError):  # expanduser raises RuntimeError for an unknown user
-        raise ResearchKitError(f"{path} does not exist.", "Check the path.") from None
+        raise ResearchKitError(f"{path} does not exist.", "Give the path of a file.") from None
     except OSError as error:
         raise ResearchKitError(f"{path} cannot be read: {error.strerror}.", "Check the path and its mode.") from None
 

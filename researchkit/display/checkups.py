@@ -23,7 +23,6 @@ def _block(heading: str, lines: list[str]) -> str | None:
 
 def doctor(report: Json) -> str:
     rows, layer = report["harnesses"], report["os_layer"]
-    marks = {True: "", False: " (unknown)", None: " (unchecked)"}
     lines = [
         [
             row["harness"],
@@ -31,7 +30,7 @@ def doctor(report: Json) -> str:
             row["version"] or ("unknown" if row["installed"] else "-"),
             row["billing"] or "-",
             _LAYERS[len(row["layers"])],
-            ", ".join(member["member"].partition(":")[2] + marks[member["known"]] for member in row["members"]) or "-",
+            ", ".join(member["member"].partition(":")[2] for member in row["members"]) or "-",
         ]
         for row in rows
     ]
@@ -41,7 +40,14 @@ def doctor(report: Json) -> str:
     return paragraphs(
         table([["HARNESS", "READY", "VERSION", "BILLING", "LAYERS", "MODEL"], *lines]),
         _block("To fix", problems),
-        _block("Models", [f"{row['harness']}: {', '.join(row['models'])}" for row in rows if row["models"]]),
+        _block(
+            "Models",
+            [
+                f"{row['harness']}: {', '.join(row['models'] or ['not listed, so not checked'])}"
+                for row in rows
+                if row["members"]
+            ],
+        ),
         _block("Limits", [f"{row['harness']}: {caveat}" for row in rows for caveat in row["caveats"]]),
         _block("Files", [f"config: {report['config']}", f"sessions: {report['sessions_dir']}"]),
         "A login is found, not tried: no tokens were spent.",

@@ -21,7 +21,8 @@ def of(kind: str, turn: Turn) -> str:
     if kind == "interview" and result.get("interview"):
         return relay(result["interview"])
     if result.get("counsel"):
-        return paragraphs((_standing if kind == "standing" else _checkpoint)(result["counsel"]), _adviser(turn))
+        counsel = _standing(result["counsel"], turn.turn) if kind == "standing" else _checkpoint(result["counsel"])
+        return paragraphs(counsel, _adviser(turn))
     return ""
 
 
@@ -48,9 +49,9 @@ def _verdict(turn: Turn) -> str:
             for point in verdict[name]
         ]
 
-    seats = [f"{a.seat}{f' ({a.lens} lens)' if a.lens else ''}" for a in turn.answered]
-    letters = ", ".join(f"{letter} is {seat}" for letter, seat in verdict["answer_ids"].items())
-    notes = [f"Answered by {', '.join(seats)}. Chaired by {verdict['chair']}, for whom {letters}."]
+    letters = {seat: letter for letter, seat in verdict["answer_ids"].items()}
+    seats = [f"{a.seat} (answer {letters[a.seat]}{f', {a.lens} lens' if a.lens else ''})" for a in turn.answered]
+    notes = [f"Answered by {', '.join(seats)}. Chaired by {verdict['chair']}."]
     notes.append("Agreement is a count, not a confidence: models share their errors.")
     for answer in turn.answered:
         notes += [
@@ -71,7 +72,7 @@ def _verdict(turn: Turn) -> str:
 def _sources(sources: list[Json] | None) -> str | None:
     if sources is None:
         return None
-    lines = [f"{n}. <{source['url']}> ({', '.join(source['cited_by'])})" for n, source in enumerate(sources, 1)]
+    lines = [f"{n}. {source['url']} ({', '.join(source['cited_by'])})" for n, source in enumerate(sources, 1)]
     return paragraphs("## Sources", "\n".join(lines) or "No member cited a page.")
 
 
@@ -89,7 +90,7 @@ def _checkpoint(counsel: Json) -> str:
     )
 
 
-def _standing(counsel: Json) -> str:
+def _standing(counsel: Json, point: int) -> str:
     result = counsel["result"]
     labels = {
         "alternative": "Alternative",
@@ -97,7 +98,7 @@ def _standing(counsel: Json) -> str:
         "missing_check": "Missing check",
     }
     return paragraphs(
-        f"## Counsel ({counsel['status']})",
+        f"## Counsel on point {point} ({counsel['status']})",
         result["recommendation"],
         _listed("Reasons", result["reasons"]),
         *(f"**{label}:** {result[key]}" for key, label in labels.items() if result[key]),
@@ -148,8 +149,8 @@ def standing_report(report: Json) -> str:
         )
 
     totals = [
-        f"Changed by the advice: {', '.join(map(str, report['changed'])) or 'none'}",
-        f"Never recorded: {', '.join(map(str, report['unrecorded'])) or 'none'}",
+        f"Changed by the advice: {', '.join(f'point {n}' for n in report['changed']) or 'none'}",
+        f"Never recorded: {', '.join(f'point {n}' for n in report['unrecorded']) or 'none'}",
         f"The adviser, {report['adviser']['member']}: {cost(report['adviser'])}",
         f"The run: {cost(report['run'])}",
     ]

@@ -1,9 +1,11 @@
 """What only a terminal gets: rendered Markdown, and a live row for each member."""
 
 import contextlib
+import re
 from collections.abc import Mapping
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
@@ -16,6 +18,7 @@ from researchkit.display import streams
 
 _MAX_RENDERED = 200_000  # characters; rendering more takes longer than reading it plain
 _MAX_WIDTH = 120
+_UNDERSCORED_FILE = re.compile(r"__\w+__(?=[./]\w)")
 
 
 def _print(*parts: RenderableType) -> None:
@@ -27,11 +30,23 @@ def _print(*parts: RenderableType) -> None:
     streams.write(streams.STDOUT, captured.get())
 
 
+def _file_name(state: StateInline, silent: bool) -> bool:
+    """Keeps __init__.py from being read as a bold init."""
+    found = _UNDERSCORED_FILE.match(state.src, state.pos, state.posMax)
+    if found:
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return found is not None
+
+
 def _rendered(text: str) -> Markdown:
     text = streams.inert(text)
     rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False)
     # Rich drops anything that looks like HTML, which would lose the <T> of List<T>. Entities could spell an escape.
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
+    parser = (
+        MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["entity", "autolink"])
+    )
+    parser.inline.ruler.before("emphasis", "file_name", _file_name)
     rendered.parsed = parser.parse(text)
     return rendered
 

@@ -138,7 +138,7 @@ class Codex(Harness):
         provider = string(_config(host), "model_provider") or "openai"
         if provider != "openai" and not _provider(host).get("requires_openai_auth"):
             key = string(_provider(host), "env_key")
-            return Account(f"custom provider {provider}" if not key or host.env.get(key) else None)
+            return Account("own provider" if not key or host.env.get(key) else None)
         if _subscribed(host) and not (host.prefer_key and host.env.get(_KEY)):
             billing: str | None = "subscription"
         else:

@@ -24,6 +24,8 @@ def session_job(
     job.join = [member for member in added if isinstance(member, Member)]
     job.skipped = [member for member in added if isinstance(member, Skipped)]
     job.only, job.drop = members.split(only), list(dict.fromkeys(members.split(drop)))
+    if share and len(job.header().active) + len(job.join) < 2:
+        raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
     return job
 
 

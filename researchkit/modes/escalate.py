@@ -29,6 +29,10 @@ def job(inquiry: Inquiry, caller: str | None) -> Job:
         raise _refused("recursion", "an adviser cannot escalate", "Answer from what you have.")
     if inquiry.question is None and inquiry.context_files:
         inquiry = inquiry._replace(question="Advise on the attached packet.")
+    if not (inquiry.question or "").strip():
+        raise ResearchKitError(
+            "The packet is blank.", "Pipe in the task, evidence and question, or use --context-file."
+        )
     terms = {"access": "nothing", "remember": False, "adviser": True, "replace_system": True}
     made = draft("escalate", inquiry, system=prompt("escalate"), **terms)
     size = sum(len(item.text) for item in made.attachments) or len(made.question)

@@ -77,6 +77,8 @@ def answer_job(inquiry: Inquiry, *, stop: bool = False, report: str | None = Non
         raise ResearchKitError("This interview is over.", f"Its report is {step['report_path']}.")
     asked = step.get("question") or {"kind": "question", "options": [], "number": 0}
     by_number = {str(number): option for number, option in enumerate(asked["options"], 1)}
+    if by_number and re.fullmatch(r"\d", made.question) and made.question not in by_number:
+        raise ResearchKitError(f"There is no option {made.question}.", f"Give 1 to {len(by_number)}, or words.")
     made.question = by_number.get(made.question, made.question)
 
     confirmed = asked["kind"] == "confirm" and bool(_YES.fullmatch(made.question))

@@ -102,8 +102,10 @@ def find(name: str, project: Path) -> Persona:
     personas, faults = discover(project)
     if name in personas:
         return personas[name]
-    unread = " Some files could not be read: run `researchkit persona check`." if faults else ""
-    missing = ResearchKitError(f"There is no persona {name!r}.", suggest(name, personas) + unread)
+    more = " Some files could not be read: run `researchkit persona check`." if faults else ""
+    above = next((up for up in project.parents if (up / PROJECT_FOLDER / "personas" / f"{name}.md").exists()), None)
+    more += f" {above} has one: add --cwd {above}." if above else ""
+    missing = ResearchKitError(f"There is no persona {name!r}.", suggest(name, personas) + more)
     raise next((fault for fault in faults if fault.path.stem == name), missing)
 
 

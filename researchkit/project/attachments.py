@@ -1,6 +1,10 @@
 """A question and what is attached to it, read the way people really have them."""
 
+import fcntl
+import os
+import stat
 import sys
+import termios
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +34,14 @@ def read_stdin() -> str:
     if sys.stdin is None:
         raise ResearchKitError("Standard input is closed.", "Pipe the text in, or give it as an argument.")
     return text.read_stream(sys.stdin.buffer, "Standard input", MAX_INPUT).text
+
+
+def stdin_has_data() -> bool:
+    """Found without reading, since standard input may be a pipe that never ends, or the caller's own."""
+    try:
+        return stat.S_ISFIFO(os.fstat(0).st_mode) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except OSError:
+        return False
 
 
 def checked_question(question: str | None, what: str = "question") -> str:

@@ -56,7 +56,11 @@ def collect(tree: Tree, base: str | None, *, uncommitted: bool) -> Diff:
     what = " and ".join([*([f"changes since {base}"] if base else []), *(["uncommitted work"] if uncommitted else [])])
     named = {why: files for why, files in left_out.items() if files}
     if not patches and not named:
-        hint = "Add --diff for uncommitted work." if not uncommitted else "Use --base REF for committed work."
+        hint = (
+            "Add --diff for uncommitted work."
+            if not uncommitted
+            else "For committed work, name a base: --base REF, or /diff REF in a chat."
+        )
         raise ResearchKitError(f"There is nothing to attach: git shows no {what}.", hint)
     body = "".join(patches) + "".join(f"\n{_only_named(why, files, 2000)}" for why, files in named.items())
     return Diff(f"git diff: {what}", text.well_formed(body), [_only_named(w, files, 10) for w, files in named.items()])

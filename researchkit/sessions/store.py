@@ -54,7 +54,8 @@ class Session:
         session = cls(sessions_dir() / index.resolve(reference, kind, here))
         if kind not in (None, actual := session.header().kind):
             hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
-            raise ResearchKitError(f"{session.id} is of the kind {actual}, not {kind}.", hint)
+            command = "advise-session" if actual == "session" else actual
+            raise ResearchKitError(f"{session.id} was made by {command}, so this command cannot go on with it.", hint)
         return session
 
     @classmethod

@@ -130,3 +130,9 @@ def test_a_diff_of_the_home_folder_leaves_out_the_vendors_stores_and_our_session
         put(rig.home / name, "canary")
     sent = plan(rig, "q", "--diff", cwd=rig.home)["members"][0]["prompt"]
     assert ("canary" in sent, "not-a-key" in sent) == (False, False)
+
+
+def test_piped_input_that_is_not_read_gets_a_notice_and_can_be_attached(rig):
+    for attach, notices in (([], 1), (["--context-file", "/dev/stdin"], 0)):
+        done = rig.run("advise", "q", *attach, "--dry-run", "--json", stdin="the log").json
+        assert ("the log" in done["members"][0]["prompt"], len(done["notices"])) == (bool(attach), notices)

@@ -47,7 +47,7 @@ class Terminal:
 @pytest.mark.parametrize("columns", [80, 160])
 def test_a_live_row_gives_way_to_rendered_markdown(rig, columns):
     seen = {"retry": threading.Event(), "read": threading.Event()}
-    answer = Say("**Sound** for List<T>, [red]plainly[/red] &#27;[2J \x1b]0;owned\x07")
+    answer = Say("**Sound** in __init__.py for List<T>, [red]plainly[/red] &#27;[2J \x1b]0;owned\x07")
     held = lambda event, reply: lambda request: (seen[event].wait(120), reply(request))[1]  # noqa: E731
     rig.script(in_turn(Fail(429, "slow down"), held("retry", calls.read), held("read", lambda request: answer)))
     terminal = Terminal(rig, "advise-session", "q", "--harnesses", "claude", columns=columns)
@@ -56,7 +56,7 @@ def test_a_live_row_gives_way_to_rendered_markdown(rig, columns):
     terminal.shows("reading network_retry.py")
     seen["read"].set()
     assert terminal.end() == 0
-    assert "Sound for List<T>, [red]plainly[/red]" in terminal.text
+    assert "Sound in __init__.py for List<T>, [red]plainly[/red]" in terminal.text
     assert "200 tokens in" in terminal.text
     assert ("reading" in terminal.text, terminal.screen.title) == (False, "")
     assert terminal.text.splitlines()[-1].startswith("session_id: rks_")
@@ -99,4 +99,4 @@ def test_an_interview_runs_inline_and_can_be_stopped(rig):
     terminal.type("/stop\r", prompt="now:")
     assert terminal.end() == 0
     assert "The developer answers: Hangs" in rig.sent("claude")[1].latest
-    assert "ADVICE_READY" in terminal.text
+    assert "The report is in" in terminal.text

@@ -82,7 +82,7 @@ def test_a_standing_adviser_is_of_another_family_keeps_its_thread_and_is_reporte
     report = rig.run("standing", "report", first.id, "--run-turns", "40", "--json").json
     assert (report["changed"], report["unrecorded"], report["points"][0]["outcome"]) == ([1], [2], "it held")
     assert (report["adviser"]["turns"], report["adviser"]["tokens"], report["run"]["turns"]) == (2, 360, 40)
-    assert "Never recorded: 2" in rig.run("standing", "report", "last").out
+    assert "Never recorded: point 2" in rig.run("standing", "report", "last").out
 
 
 def test_any_caller_but_claude_gets_claude(rig):

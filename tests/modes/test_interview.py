@@ -18,6 +18,7 @@ def test_a_relay_asks_confirms_and_reports_and_survives_a_failed_step(rig):
     marker, question, last = rig.run("interview", "retries", "--relay", "--report", "advice.md").out.splitlines()
     assert (marker, json.loads(question)["options"]) == ("NEEDS_USER_INPUT", ["Hangs", "Load"])
     go_on = ("interview", "--session", last.removeprefix("session_id: "))
+    assert "no option 7" in rig.run(*go_on, "--answer", "7", code=2).err
     rig.run(*go_on, "--answer", "2", code=1)
     assert rig.run(*go_on).out.splitlines()[1] == question
     assert '"kind": "confirm"' in rig.run(*go_on, "--answer", "2").out

@@ -79,6 +79,7 @@ def test_listing_searches_filters_and_prunes(rig, stored):
     assert (ids("sessions", "list", "--search", "zebra"), ids("sessions", "list", "--cwd", ".")) == ([], ["f"])
     assert ids("advise-session", "--list") == ["0"]
     assert rig.run("sessions", "prune", "--older-than", "1s", "--dry-run").out == f"Would remove {ID}\n"
+    rig.run("sessions", "prune", "--older-than", "1M", code=2)
     assert stored.exists()
     rig.run("sessions", "prune", "--older-than", "1s")
     assert not stored.exists()
