@@ -1,6 +1,7 @@
 """Fetches the pinned CLIs, then leaves the network for good, so that no test can reach a real vendor."""
 
 import os
+import signal
 from functools import cache
 
 import pytest
@@ -18,6 +19,9 @@ node_version = cache(pinned.node_version)
 
 
 def pytest_configure(config):
+    # Under nohup or in the background these are ignored, and every command that a test starts would inherit that.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):  # a worker inherits the namespace
         return
     if "not real" not in config.option.markexpr:

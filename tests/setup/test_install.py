@@ -111,8 +111,8 @@ def test_an_edit_changes_one_member_and_keeps_every_comment(members, indent, key
 def test_the_commands_that_a_skill_shows_all_work(rig, skill):
     _, header, body = skill.read_text().split("---\n", 2)
     assert yaml.safe_load(header)["name"] == skill.parent.name
-    put(rig.home / ".config/researchkit/presets/one.toml", 'members = ["claude"]')
-    rig.configure('preset = "one"')
+    put(rig.home / ".config/researchkit/presets/pair.toml", 'members = ["claude", "codex"]')
+    rig.configure('preset = "pair"')
     (rig.root / "bin/researchkit").symlink_to(COMMAND)
     rig.script(fitting)
     done = rig.run("-ec", "".join(re.findall(r"```sh\n(.*?)```", body, re.DOTALL)), program="/bin/sh")
