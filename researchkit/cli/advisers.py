@@ -60,7 +60,7 @@ def escalate(**flags: Any) -> int:
     return asking.run(job(asking.inquiry(flags | {"words": words}), flags["caller"]), flags)
 
 
-@click.group()
+@click.group(cls=options.WithAsk)
 def standing() -> None:
     """Keep one adviser for a run, and record which decisions it changed.
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from researchkit.cli import options
+from researchkit.config.paths import project_dir
 
 
 @click.command(cls=options.Asking)
@@ -43,8 +44,23 @@ def advise_session(ctx: click.Context, /, **flags: Any) -> int:
 
         options.refuse_others(ctx, "-i", *(flags.keys() - {"detach", "dry_run", "as_json"}))
         return Chat(asking.inquiry(flags), flags).run()
+    if flags["session"] and (flags["add"] or flags["drop"]) and not flags["words"]:
+        options.refuse_others(ctx, "no question", "session", "add", "drop", "as_json")
+        return _change_seats(flags)
     seating = {name: flags[name] for name in ("only", "add", "drop", "share")}
     return asking.run(conversation.session_job(asking.inquiry(flags), **seating), flags)
+
+
+def _change_seats(flags: dict[str, Any]) -> int:
+    from researchkit.cli import asking
+    from researchkit.display import documents, results
+    from researchkit.modes.conversation import change_seats
+    from researchkit.sessions.store import Session
+
+    session = Session.find(flags["session"], "session", project_dir(None))
+    header = change_seats(session, flags["add"], flags["drop"])
+    asking.report(documents.header_json(header), results.seats, as_json=flags["as_json"])
+    return 0
 
 
 @click.command(cls=options.Asking)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from researchkit.errors import ResearchKitError
+from researchkit.errors import ResearchKitError, closest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -87,6 +87,16 @@ class Asking(click.Command):
             if re.match(r"-.*\s", word, re.DOTALL) and not is_value and "--" not in args:
                 return super().parse_args(ctx, [*args[:at], *args[at + 1 :], "--", word])
         return super().parse_args(ctx, args)
+
+
+class WithAsk(click.Group):
+    """A group whose `ask` is easily left out."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or ctx.resilient_parsing or closest(cmd_name, self.commands):
+            return super().get_command(ctx, cmd_name)
+        hint = f"To ask, put ask first: {ctx.command_path} ask …"
+        raise ResearchKitError(f"{ctx.info_name} has the commands {', '.join(self.commands)}.", hint)
 
 
 def refuse_others(ctx: click.Context, mode: str, *allowed: str) -> None:

@@ -9,7 +9,7 @@ from researchkit.config.paths import project_dir
 from researchkit.display import streams, tables
 
 
-@click.group()
+@click.group(cls=options.WithAsk)
 def persona() -> None:
     """Project advisers with a point of view and a memory, kept as Markdown files.
 

@@ -148,7 +148,9 @@ def rm(references: tuple[str, ...], as_json: bool) -> None:
 
     ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)) for reference in references))
     removal.remove(ids)
-    _removed(ids, "Removed", as_json=as_json)
+    if as_json:
+        return streams.out_json({"removed": ids})
+    return streams.out("\n".join(f"Removed {session_id}" for session_id in ids))
 
 
 @sessions.command()
@@ -159,15 +161,15 @@ def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
     """Remove old sessions. Running, damaged and newer-format ones are left."""
     from researchkit.sessions import removal
 
-    ids = removal.older_than(older_than)
+    rows = removal.older_than(older_than)
+    ids = [row["session_id"] for row in rows]
     if not dry_run:
         removal.remove(ids)
         removal.sweep()
-    _removed(ids, "Would remove" if dry_run else "Removed", as_json=as_json)
-
-
-def _removed(ids: list[str], verb: str, *, as_json: bool) -> None:
     if as_json:
-        streams.out_json({verb.lower().replace(" ", "_"): ids})
+        streams.out_json({"would_remove" if dry_run else "removed": ids})
+    elif rows:
+        streams.out("Would remove:" if dry_run else "Removed:")
+        streams.out(tables.sessions(rows, with_kind=True, width=tables.terminal_width()))
     else:
-        streams.out("\n".join(f"{verb} {session_id}" for session_id in ids) or "No session is that old.")
+        streams.out("No session is that old.")

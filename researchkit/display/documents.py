@@ -16,9 +16,12 @@ def turn_json(session_id: str, kind: str, turn: Turn) -> dict[str, Any]:
     return {"session_id": session_id, "kind": kind, **public, "attachments": attached, **turn.result}
 
 
+def header_json(header: Header) -> dict[str, Any]:
+    return header.model_dump(include={"session_id", "kind", "cwd", "created_at", "updated_at", "turn_count", "seats"})
+
+
 def session_json(header: Header, turns: Iterable[Turn]) -> dict[str, Any]:
-    public = header.model_dump(include={"session_id", "kind", "cwd", "created_at", "updated_at", "turn_count", "seats"})
-    return public | {"turns": [turn_json(header.session_id, header.kind, turn) for turn in turns]}
+    return header_json(header) | {"turns": [turn_json(header.session_id, header.kind, turn) for turn in turns]}
 
 
 def has_result(kind: str, turn: Turn) -> bool:

@@ -50,8 +50,8 @@ def _verdict(turn: Turn) -> str:
         ]
 
     letters = {seat: letter for letter, seat in verdict["answer_ids"].items()}
-    seats = [f"{a.seat} (answer {letters[a.seat]}{f', {a.lens} lens' if a.lens else ''})" for a in turn.answered]
-    notes = [f"Answered by {', '.join(seats)}. Chaired by {verdict['chair']}."]
+    voices = [f"{a.seat} (answer {letters[a.seat]}{f', {a.lens} lens' if a.lens else ''})" for a in turn.answered]
+    notes = [f"Answered by {', '.join(voices)}. Chaired by {verdict['chair']}."]
     notes.append("Agreement is a count, not a confidence: models share their errors.")
     for answer in turn.answered:
         notes += [
@@ -124,6 +124,10 @@ def relay(step: Json) -> str:
     if step["status"] == "ready":
         return f"ADVICE_READY: {step['report_path']}"
     return f"NEEDS_USER_INPUT\n{json.dumps(step['question'])}"
+
+
+def seats(header: Json) -> str:
+    return f"The next question goes to {', '.join(seat['seat'] for seat in header['seats'] if not seat['retired'])}."
 
 
 def standing_report(report: Json) -> str:

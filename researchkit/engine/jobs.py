@@ -57,7 +57,7 @@ class Job:
         header.cwd = self.terms.root or str(self.cwd)
         answers = [Answer(seat=s.seat, member=str(s.member), harness=s.harness) for s in self._seat(header)]
         if not answers and not self.given:
-            raise ResearchKitError("That would leave nobody to ask.", "Keep a seat, or add one with --add SPEC.")
+            raise nobody_left()
         if self.terms.quorum is not None and not 0 < self.terms.quorum <= len(answers):
             raise ResearchKitError(f"--quorum cannot be {self.terms.quorum}.", f"Give 1 to {len(answers)}.")
         for answer, lens in zip(answers, self.terms.lenses, strict=False):
@@ -78,13 +78,21 @@ class Job:
         )
 
     def _seat(self, header: Header) -> list[Seat]:
-        for name in self.drop:
-            _seat_named(header, name).retired = True
-        for member in self.join:
-            name = members.seat_for(member, [seat.seat for seat in header.seats])
-            header.seats.append(Seat(seat=name, harness=member.harness, model=member.model, effort=member.effort))
+        reseat(header, self.join, self.drop)
         only = {_seat_named(header, name).seat for name in self.only}
         return [seat for seat in header.active if not only or seat.seat in only]
+
+
+def reseat(header: Header, join: Sequence[Member], drop: Sequence[str]) -> None:
+    for name in drop:
+        _seat_named(header, name).retired = True
+    for member in join:
+        name = members.seat_for(member, [seat.seat for seat in header.seats])
+        header.seats.append(Seat(seat=name, harness=member.harness, model=member.model, effort=member.effort))
+
+
+def nobody_left() -> ResearchKitError:
+    return ResearchKitError("That would leave nobody to ask.", "Keep a seat, or add one with --add SPEC.")
 
 
 def _seat_named(header: Header, name: str) -> Seat:

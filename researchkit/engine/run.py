@@ -34,6 +34,16 @@ class Run:
         self._unsaved = False
         self.grounds = Grounds(self.turn)
 
+    async def wait_for_earlier_turns(self) -> None:
+        def ahead() -> list[int]:
+            return [number for number in self.session.live_turns() if number < self.turn.turn]
+
+        if earlier := ahead():
+            self.notice(f"Queued behind turn {earlier[-1]} of this session.")
+            self.save()  # for whoever is waiting on this turn
+        while ahead():
+            await anyio.sleep(POLL)
+
     async def ask_members(self, shape: type[BaseModel] | None = None) -> None:
         """Ask every seat of the turn at once, storing and announcing each answer as it arrives."""
         seats = {seat.seat: seat.member for seat in self.session.header().seats}
@@ -118,7 +128,7 @@ async def own(ticket: Ticket, recipe: Recipe, observer: Observer, stop: Callable
     try:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(watch)
-            await _queue(ticket, observer)
+            await run.wait_for_earlier_turns()
             try:
                 await recipe(run)
             except ResearchKitError as error:
@@ -138,13 +148,3 @@ async def own(ticket: Ticket, recipe: Recipe, observer: Observer, stop: Callable
     for answer in unheard:
         observer.answer(answer)
     return turn
-
-
-async def _queue(ticket: Ticket, observer: Observer) -> None:
-    def ahead() -> list[int]:
-        return [number for number in ticket.session.live_turns() if number < ticket.turn.turn]
-
-    if earlier := ahead():
-        observer.notice(f"Waiting for turn {earlier[-1]} of this session to end.")
-    while ahead():
-        await anyio.sleep(POLL)

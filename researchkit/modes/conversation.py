@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from researchkit.config import members
 from researchkit.config.members import Member, Skipped
 from researchkit.config.prompts import paragraphs, prompt
-from researchkit.engine.jobs import Job
+from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes.inquiry import Inquiry, draft, require_same_members, seat_chosen
+from researchkit.sessions.model import Header
+from researchkit.sessions.store import Session, storage_error
 
 
 def session_job(
@@ -23,10 +25,26 @@ def session_job(
     added = [members.parse(spec) for spec in members.split(add)]
     job.join = [member for member in added if isinstance(member, Member)]
     job.skipped = [member for member in added if isinstance(member, Skipped)]
-    job.only, job.drop = members.split(only), list(dict.fromkeys(members.split(drop)))
+    job.only, job.drop = members.split(only), _once_each(drop)
     if share and len(job.header().active) + len(job.join) < 2:
         raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
     return job
+
+
+def change_seats(session: Session, add: Sequence[str], drop: Sequence[str]) -> Header:
+    """Between turns: nobody is asked."""
+    try:
+        with session.amending() as header:
+            reseat(header, [*map(members.parse_one, members.split(add))], _once_each(drop))
+            if not header.active:
+                raise nobody_left()
+    except OSError as error:
+        raise storage_error(error) from None
+    return header
+
+
+def _once_each(seats: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(seat.lower() for seat in members.split(seats)))
 
 
 def cold_job(inquiry: Inquiry) -> Job:

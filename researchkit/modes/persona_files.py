@@ -48,7 +48,7 @@ class Persona(NamedTuple):
     fields: Fields
     body: str
     member: Member
-    lines: dict[str, int]  # where each key is
+    lines: dict[str, int]  # where each key is, and "body"
 
     @property
     def name(self) -> str:
@@ -119,6 +119,7 @@ def read(path: Path, origin: Origin) -> Persona:
         raise Fault(path, lines.get(str(problem["loc"][0]), 1), *explain(Fields, problem)) from None
     if not re.fullmatch(NAME, fields.name):
         raise Fault(path, lines.get("name", 1), f"{fields.name!r} cannot be a name.", "Use letters, digits, - and _.")
+    lines["body"] = offset + header.count("\n") + 2 if offset else 1
     if not body or len(body.encode()) > MAX_BODY:
         fix = f"Below the front matter, say what this adviser values, in at most {MAX_BODY:,} bytes."
         raise Fault(path, offset + header.count("\n") + 1, f"its prompt is {'too long' if body else 'empty'}.", fix)

@@ -23,6 +23,8 @@ from researchkit.project.tree import OffLimits, Tree
 from researchkit.sessions.model import Usage
 from researchkit.sessions.store import Session
 
+_TEMPLATE = bundled_dir() / "data" / "persona-template.md"
+
 
 class Grant(NamedTuple):
     """What a persona gets of what it asks for."""
@@ -124,10 +126,13 @@ def timeline(name: str, project: Path) -> dict[str, Any]:
 
 
 def check(project: Path) -> tuple[list[Persona], list[Fault], list[Fault]]:
-    """The usable personas, the errors, and what is asked for but not granted."""
+    """The usable personas, the errors, and warnings, such as of what is asked for but not granted."""
     personas, errors = persona_files.discover(project)
     usable, warnings = [], []
+    placeholder = persona_files.read(_TEMPLATE, "starter").body
     for persona in personas.values():
+        if persona.body == placeholder:
+            warnings.append(persona.fault("body", "its prompt is still the template's.", "Say what it values."))
         try:
             warnings += grant(persona, project).refusals
             usable.append(persona)
@@ -149,7 +154,7 @@ def scaffold(name: str, project: Path, *, user: bool) -> Path:
     if not user and not folder.resolve().is_relative_to(project):
         raise ResearchKitError(f"{folder} leads outside the project.", "Replace the link with a folder.")
     starter = bundled_dir() / "personas" / f"{name}.md"
-    source = starter if starter.exists() else bundled_dir() / "data" / "persona-template.md"
+    source = starter if starter.exists() else _TEMPLATE
     path = folder / f"{name}.md"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -24,16 +24,14 @@ def remove(ids: Sequence[str]) -> None:
         shutil.rmtree(doomed)
 
 
-def older_than(age: str) -> list[str]:
+def older_than(age: str) -> list[index.Row]:
     """A bare `m` is refused: somebody who meant months would lose nearly everything."""
     parsed = re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?([shdw]|minutes?|min|days?|hours?|weeks?)?", age.strip().lower())
     if parsed is None:
         raise ResearchKitError(f"{age!r} is not an age.", "Give hours, days or weeks, such as 12h, 30d or 8w.")
     limit = datetime.now(UTC) - timedelta(seconds=float(parsed[1]) * _UNITS[(parsed[2] or "d")[0]])
-    old = [
-        row["session_id"] for row in index.listing()[0] if row["updated_at"] < limit.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    ]
-    return [session_id for session_id in old if not index.live_turns(sessions_dir() / session_id)]
+    old = [row for row in index.listing()[0] if row["updated_at"] < limit.strftime("%Y-%m-%dT%H:%M:%S.%fZ")]
+    return [row for row in old if not index.live_turns(sessions_dir() / row["session_id"])]
 
 
 def sweep() -> None:

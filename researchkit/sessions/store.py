@@ -143,11 +143,17 @@ class Session:
 
     def finish(self, turn: Turn) -> None:
         self.save(turn)
-        with self.editing():
-            header = self.header()
-            header.updated_at = now()
+        with self.amending() as header:
             if header.turn_count == turn.turn:
                 header.status = turn.status
+
+    @contextlib.contextmanager
+    def amending(self) -> Iterator[Header]:
+        """The header, which is stored again unless the block raises."""
+        with self.editing():
+            header = self.header()
+            yield header
+            header.updated_at = now()
             _write(self.folder / index.HEADER, header)
 
     def release(self, number: int, lock: int) -> None:

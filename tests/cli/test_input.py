@@ -100,6 +100,21 @@ def test_a_follow_up_may_repeat_its_members_but_not_change_them(rig):
         plan(rig, "q", "--session", "last", *other, code=2)
 
 
+def test_seats_change_without_a_question_and_a_refused_change_stores_nothing(rig):
+    rig.ask("q", "claude,codex", code=1)
+    change = ("advise-session", "--session", "last")
+    assert "goes to codex, gemini." in rig.run(*change, "--drop", "claude,CLAUDE", "--add", "gemini").out
+    for bad in (["--drop", "codex,gemini"], ["--drop", "codex", "--add", "gpt-5.5"], ["--drop", "codex", "--dry-run"]):
+        rig.run(*change, *bad, code=2)
+    assert [row["seat"] for row in plan(rig, "q", "--session", "last")["members"]] == ["codex", "gemini"]
+    assert rig.shown()["turn_count"] == 1
+
+
+@pytest.mark.parametrize("args", [("persona", "skeptic", "q"), ("standing", "Split by layer?")])
+def test_a_question_without_its_ask_is_told_so(rig, args):
+    assert f"researchkit {args[0]} ask" in rig.run(*args, code=2).err
+
+
 @pytest.mark.parametrize(
     ("args", "unwanted"),
     [

@@ -44,6 +44,16 @@ def test_a_signal_keeps_finished_answers_and_prints_the_id(rig, number):
     until(lambda: not rig.processes())
 
 
+def test_under_nohup_a_hangup_does_not_end_the_turn(rig):
+    go = rig.root / "go"
+    rig.stub("claude", f"init()\nwhile not os.path.exists({str(go)!r}): time.sleep(0.05)\nresult('the answer')")
+    owner = rig.start(COMMAND, "advise-session", "q", "--harnesses", "claude", program="nohup")
+    until(lambda: any(b"thinking" in path.read_bytes() for path in rig.sessions.glob("*/live/1.activity")))
+    owner.send_signal(signal.SIGHUP)
+    go.touch()
+    assert "the answer" in rig.finish(owner).out
+
+
 @real
 @pytest.mark.parametrize("sandbox", ["off", "auto"])
 def test_after_kill_9_the_shown_answer_is_stored_and_no_process_lives(rig, sandbox):
@@ -82,7 +92,8 @@ def test_concurrent_follow_ups_queue_in_order(rig):
     second = rig.start("advise-session", "second", "--session", "last")
     until(lambda: len(rig.sent("claude")) == 2)
     third = rig.start("advise-session", "third", "--session", "last")
-    assert "Waiting for turn 2" in third.stderr.readline()
+    assert "Queued behind turn 2" in third.stderr.readline()
+    until(lambda: "Queued behind turn 2" in rig.run("sessions", "wait", "last", "--timeout", "0", code=3).err)
     assert len(rig.sent("claude")) == 2
     release.set()
     rig.finish(second)

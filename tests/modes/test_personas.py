@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from researchkit.engine import jobs
@@ -87,8 +89,11 @@ def test_what_the_project_hides_stays_hidden_from_a_subfolder(project):
     assert "/plans.md" in personas.job("p", Inquiry("q")).terms.hidden
 
 
-def test_a_new_persona_passes_its_check_and_is_never_overwritten(rig):
-    rig.run("persona", "new", "reviewer")
+def test_a_new_persona_passes_its_check_once_edited_and_is_never_overwritten(rig):
+    path = Path(rig.run("persona", "new", "reviewer", "--json").json["path"])
+    (unedited,) = rig.run("persona", "check", "reviewer", "--json").json["problems"]
+    assert path.read_text().splitlines()[unedited["line"] - 1].startswith("Say what you care about")
+    path.write_text(path.read_text().replace("The value that you would never trade", "Correctness"))
     assert rig.run("persona", "check", "reviewer", "--json").json["problems"] == []
     rig.run("persona", "new", "reviewer", code=2)
     write(rig.project, "---\nbogus: 1\n---\nx")

@@ -78,7 +78,9 @@ def test_listing_searches_filters_and_prunes(rig, stored):
     assert ids("sessions", "list") == ids("sessions", "list", "--search", "NEVER GIVES UP") == ["f", "0"]
     assert (ids("sessions", "list", "--search", "zebra"), ids("sessions", "list", "--cwd", ".")) == ([], ["f"])
     assert ids("advise-session", "--list") == ["0"]
-    assert rig.run("sessions", "prune", "--older-than", "1s", "--dry-run").out == f"Would remove {ID}\n"
+    heading, _, row = rig.run("sessions", "prune", "--older-than", "1s", "--dry-run").out.splitlines()
+    assert (heading, row.split()[0]) == ("Would remove:", ID)
+    assert row.endswith(json.loads((stored / "session.json").read_text())["title"])
     rig.run("sessions", "prune", "--older-than", "1M", code=2)
     assert stored.exists()
     rig.run("sessions", "prune", "--older-than", "1s")
