@@ -1,5 +1,6 @@
 """The top-level command, and the one place where errors become messages and exit codes."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -98,6 +99,7 @@ def main() -> None:
         )
     if isinstance(code, int) and code > 128:
         os._exit(code)  # a thread that is still probing a CLI must not delay an interrupt
+    gc.freeze()  # collecting at exit would only make the caller wait
     sys.exit(code)
 
 
