@@ -23,13 +23,13 @@ import psutil
 
 import researchkit
 from researchkit.config.vendors import data
-from researchkit.process import sandbox
+from researchkit.process import network, sandbox
 from researchkit.project import tools
 from researchkit.project.tree import Tree
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Fail, Reply, Request, Say
 from researchkit.rehearsal.world import World, put, world
-from researchkit.setup import offline, pinned
+from researchkit.setup import pinned
 
 T = TypeVar("T")
 PAIRS = int(sys.argv[1]) if sys.argv[1:] else 7
@@ -156,7 +156,7 @@ def memory(stage: World) -> None:
 
 
 def long_session(stage: World) -> None:
-    """Turns 3 to 199 are stored copies of turn 2: what matters here is the work that researchkit does."""
+    """The earlier turns are stored copies of the first: what matters here is the work that researchkit does."""
     sessions = stage.home / ".researchkit/sessions"
     stage.server.script = lambda request: Say("A line of the answer.\n" * 200)
 
@@ -245,10 +245,15 @@ def large_project(stage: World) -> None:
 def main() -> None:
     compileall.compile_dir(Path(researchkit.__file__).parent, quiet=1)  # as an installed wheel is
     clis = pinned.with_tools({name: pinned.fetch(name) for name in BY_HAND})
-    print(f"{os.cpu_count()} cores. OS layer: {sandbox.probe().problem or 'on'}. {offline.go_offline()}\n")
+    if not network.leave():
+        sys.exit("The benchmark needs network namespaces, to keep the CLIs on loopback. Allow user namespaces.")
+    print(f"{os.cpu_count()} cores. OS layer: {sandbox.probe().problem or 'on'}.\n")
     print("| Measure | At most | Median (range) | Medians |\n|---|---|---|---|")
     with world(clis) as ours, world(clis) as theirs:
-        ours.server.script = theirs.server.script = read_then_answer
+        for stage in (ours, theirs):
+            stage.server.script = read_then_answer
+            # With no network the dead-end proxy guards nothing, and it would be timed too.
+            stage.env = {name: value for name, value in stage.env.items() if not name.upper().endswith("_PROXY")}
         turns(ours, theirs)
         memory(ours)
         long_session(ours)

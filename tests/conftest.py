@@ -10,7 +10,7 @@ from hypothesis import settings
 from researchkit.config.vendors import vendors
 from researchkit.process import network, sandbox
 from researchkit.rehearsal.world import world
-from researchkit.setup import offline, pinned
+from researchkit.setup import pinned
 from tests.rig import OLDEST, Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -51,7 +51,7 @@ def clis():
 def rig(request, tmp_path_factory):
     """A throwaway home and project. The vendor CLIs are on its PATH only in a test marked `real`."""
     with world(programs(request.node.get_closest_marker("real") is not None)) as stage:
-        stage.env |= offline.dead_end_proxy(stage) | {"XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "cache")}
+        stage.env["XDG_CACHE_HOME"] = str(tmp_path_factory.getbasetemp() / "cache")
         made = Rig(stage)
         yield made
         made.close()

@@ -84,6 +84,9 @@ def world(programs: Mapping[str, Path], project_name: str = "project") -> Iterat
             "GROK_CLI_CHAT_PROXY_BASE_URL": f"{url}/grok/v1",
             "GROK_DISABLE_AUTOUPDATER": "1",
             **dict.fromkeys(("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY"), DUMMY_KEY),
+            # The scripted server refuses to tunnel, which stops whatever honours a proxy from leaving the machine.
+            **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), url),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost"),
         }
         yield World(root, home, project, env, server)
 

@@ -65,9 +65,7 @@ def run(say: Callable[[str], None]) -> int:
     say(f"The CLIs are real, in a throwaway home with no account. {offline.go_offline()}")
     with world(clis) as stage:
         stage.server.script = script
-        env = (
-            stage.env | offline.dead_end_proxy(stage) | {key: os.environ[key] for key in _TERMINAL if key in os.environ}
-        )
+        env = stage.env | {key: os.environ[key] for key in _TERMINAL if key in os.environ}
         for args in ([QUESTION], [FOLLOW_UP, "--session", "last"]):
             say(f"\n$ researchkit advise-session {shlex.join(args)}\n")
             argv = [*programs.helper("researchkit.cli.main"), "advise-session", *args]

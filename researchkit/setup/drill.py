@@ -29,7 +29,7 @@ _WEB_TOOL = re.compile(r"web.?(search|fetch)|fetch.?url", re.IGNORECASE)
 def through_researchkit(stage: World, vendor: str, question: str, resume: bool) -> Captured:
     who = ["--session", "last"] if resume else ["--harnesses", vendor]
     argv = [*programs.helper("researchkit.cli.main"), "advise-session", question, *who, "--timeout", "150"]
-    return programs.capture(argv, cwd=stage.project, env=stage.env | offline.dead_end_proxy(stage), timeout=180)
+    return programs.capture(argv, cwd=stage.project, env=stage.env, timeout=180)
 
 
 class _Model:
