@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from researchkit.cli import options
 from researchkit.config import members
 from researchkit.display import documents, results, streams
 from researchkit.display.screen import Screen
@@ -39,7 +40,7 @@ def run(job: Job, flags: dict[str, Any]) -> int:
     as_json = flags["as_json"]
     names = {"verbose": "-v", "detach": "--detach", "dry_run": "--dry-run"}
     if len(given := [name for key, name in names.items() if flags.get(key)]) > 1:
-        raise ResearchKitError(f"{given[0]} does not apply with {given[1]}.", "Leave one of them out.")
+        raise options.clash(given[0], given[1])
     if stdin_has_data():
         job.notices.append("Standard input was not read. To attach it, add --context-file /dev/stdin.")
     if flags["dry_run"]:

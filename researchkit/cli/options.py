@@ -99,10 +99,14 @@ class WithAsk(click.Group):
         raise ResearchKitError(f"{ctx.info_name} has the commands {', '.join(self.commands)}.", hint)
 
 
+def clash(given: str, other: str) -> ResearchKitError:
+    return ResearchKitError(f"{given} does not apply with {other}.", "Leave one of them out.")
+
+
 def refuse_others(ctx: click.Context, mode: str, *allowed: str) -> None:
     """A flag that cannot apply is an error, never ignored."""
     for param in ctx.command.params:
         given = ctx.get_parameter_source(param.name or "") == click.core.ParameterSource.COMMANDLINE
         if given and param.name not in allowed and ctx.params.get(param.name or "") != ():
             name = param.opts[-1] if isinstance(param, click.Option) else "A question"
-            raise ResearchKitError(f"{name} does not apply with {mode}.", "Leave one of them out.")
+            raise clash(name, mode)

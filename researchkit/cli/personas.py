@@ -30,12 +30,9 @@ def list_personas(cwd: str | None, as_json: bool) -> None:
     usable, errors, _ = personas.check(project_dir(cwd))
     for error in errors:
         streams.err(f"Left out: {error}")
-    described = [*map(personas.describe, usable)]
     if as_json:
-        return streams.out_json(described)
-    rows = [
-        [row["name"], row["origin"], row["member"], row["description"].partition("<example>")[0]] for row in described
-    ]
+        return streams.out_json([*map(personas.describe, usable)])
+    rows = [[found.name, found.origin, str(found.member), found.summary] for found in usable]
     return streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
 
 

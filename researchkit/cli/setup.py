@@ -99,7 +99,7 @@ def install(**flags: Any) -> int:
 
     for one, other in (("user", "cwd"), ("remove", "instructions")):
         if flags[one] and flags[other]:
-            raise ResearchKitError(f"--{other} does not apply with --{one}.", "Leave one of them out.")
+            raise options.clash(f"--{other}", f"--{one}")
     project = None if flags["user"] else project_dir(flags["cwd"])
     plan = Plan(project, flags["hosts"] or _HOSTS, remove=flags["remove"], instructions=flags["instructions"])
     for notice in plan.notices:

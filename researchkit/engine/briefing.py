@@ -21,6 +21,7 @@ _GUIDES = ("AGENTS.md", "CLAUDE.md")
 class Briefing(NamedTuple):
     prompt: str
     notes: list[str]
+    files: dict[str, str]  # a digest of each file that the member has read, as it is now
 
 
 def system_prompt(terms: Terms, tree: Tree) -> str:
@@ -44,7 +45,8 @@ def brief(session: Session | None, turn: Turn, answer: Answer, memory: Memory, t
     notes: list[str] = []
     lens = prompt("lens", view=turn.terms.lenses[answer.lens]) if answer.lens else None
     shared = _shared(session, turn, answer.seat, notes) if session and turn.terms.share else None
-    changed = [path for path, digest in memory.files.items() if fingerprint(tree, path) != digest]
+    files = {path: fingerprint(tree, path) for path in memory.files}
+    changed = [path for path, digest in files.items() if digest != memory.files[path]]
     edits = prompt("changed", files="\n".join(f"- {path}" for path in changed)) if changed else None
     if changed:
         notes.append(f"Told that files it had read have changed: {', '.join(changed)}.")
@@ -52,14 +54,14 @@ def brief(session: Session | None, turn: Turn, answer: Answer, memory: Memory, t
 
     missed = range(memory.last_turn + 1, turn.turn)
     if session is None or not missed or not turn.terms.remember:
-        return Briefing(current, notes)
+        return Briefing(current, notes, files)
     room = min(MAX_TRANSCRIPT, limit - len(current) - 2000)
     transcript, left_out = _transcript(session, missed, answer.seat, room)
     notes.insert(0, f"Briefed on {counted(len(missed), 'earlier turn')} from the transcript.")
     if left_out:
         notes.insert(1, f"Left out of its briefing: {left_out}.")
     gap = f"Left out here: {left_out}." if left_out else ""
-    return Briefing(paragraphs(prompt("briefing", transcript=paragraphs(transcript, gap)), current), notes)
+    return Briefing(paragraphs(prompt("briefing", transcript=paragraphs(transcript, gap)), current), notes, files)
 
 
 def _transcript(session: Session, numbers: Sequence[int], seat: str, room: int) -> tuple[str, str]:

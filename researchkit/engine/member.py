@@ -129,8 +129,7 @@ class Consultation:
         return briefing.brief(self._session, self._turn, self.answer, self.memory, self._tree, limit)
 
     async def _ask_briefed(self, processes: TaskGroup, installed: Installed) -> Ending:
-        text, notes = self._briefing()
-        digests = {path: briefing.fingerprint(self._tree, path) for path in self.memory.files}
+        text, notes, digests = self._briefing()
         ending = await self._persist(processes, installed, text)
         if not isinstance(ending, Gone):
             self.answer.notes += notes

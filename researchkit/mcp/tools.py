@@ -136,7 +136,7 @@ class Tools:
         with explained():
             _refuse("a call with no name", question=question, fresh=fresh)
             usable, errors, _ = personas.check(self._project)
-        lines = [f"{found.name}: {found.fields.description.partition('<example>')[0].strip()}" for found in usable]
+        lines = [f"{found.name}: {found.summary}" for found in usable]
         return Reply(status="done", text="\n".join([*lines, *map(str, errors)]))
 
     async def escalate(self, ctx: Ctx, packet: str, caller: str | None = None) -> Reply:

@@ -58,6 +58,11 @@ class Persona(NamedTuple):
     def tool_name(self) -> str:
         return self.fields.tool_name or f"{self.name}_consult"
 
+    @property
+    def summary(self) -> str:
+        """Its description without the examples."""
+        return self.fields.description.partition("<example>")[0].strip()
+
     def fault(self, key: str, message: str, fix: str) -> "Fault":
         return Fault(self.path, self.lines.get(key, 1), message, fix)
 

@@ -54,8 +54,6 @@ class Server:
         return {"error": {"code": -32601, "message": "Method not found"}}
 
     def _call(self, name: str, given: "dict[str, Any]") -> tuple[str, bool]:
-        from pathlib import Path
-
         from researchkit.config.text import well_formed
         from researchkit.project import tools
         from researchkit.project.tree import OffLimits, Tree
@@ -67,8 +65,7 @@ class Server:
         wrong = [key for key, value in arguments.items() if type(value) is not _TYPES.get(parameters.get(key, ""))]
         if wrong or next(iter(parameters)) not in arguments:
             return f"{name} takes {json.dumps(parameters)}; the first is required.", True
-        config = self._config
-        self._tree = self._tree or Tree(Path(config["root"]), config["hidden"], [*map(Path, config["extra"])])
+        self._tree = self._tree or Tree.from_scope(self._config)
         try:
             return well_formed(getattr(tools, name)(self._tree, **arguments)), False
         except (OffLimits, OSError, ValueError, re.error) as error:

@@ -18,7 +18,7 @@ _PATHS = ("path", "target_file", "target_directory")
 def refusal(call: dict[str, Any], scope: dict[str, Any]) -> str | None:
     arguments = call.get("tool_input") or call.get("toolInput") or {}
     tool = call.get("tool_name") or call.get("toolName")
-    tree = Tree(Path(scope["root"]), scope["hidden"], [*map(Path, scope["extra"])])
+    tree = Tree.from_scope(scope)
     for path in (str(arguments[key]) for key in _PATHS if arguments.get(key)):
         try:
             # A CLI may trim or unquote a path before it opens it.

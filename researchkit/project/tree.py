@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from researchkit.project import git
 from researchkit.project.hidden import Hidden
@@ -25,6 +25,11 @@ class Tree:
         self.root = root
         self.hidden = Hidden(hidden)
         self.others = [Tree(folder, hidden) for folder in extra]
+
+    @classmethod
+    def from_scope(cls, scope: Mapping[str, Any]) -> "Tree":
+        """From the JSON that the file server and the gate are given."""
+        return cls(Path(scope["root"]), scope["hidden"], [*map(Path, scope["extra"])])
 
     def locate(self, path: str) -> tuple["Tree", str]:
         """The tree that holds `path`, and the real path within it. Links are resolved; nothing is opened."""

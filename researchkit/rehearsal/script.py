@@ -1,7 +1,6 @@
 """What a scripted model sees and what it can reply. A script is a function from one to the other."""
 
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -61,7 +60,6 @@ class Request:
     body: Json = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     size: int
-    at: float = field(default_factory=time.monotonic)
 
     @property
     def history(self) -> list[Json]:
