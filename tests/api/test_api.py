@@ -115,4 +115,5 @@ def test_cancelling_ends_the_members_and_stores_the_turn(rig, how):
         asyncio.run(main())
         """,
     )
-    assert (status, children) == ("cancelled", 0)
+    assert status == "cancelled"
+    assert children == 0

@@ -45,7 +45,8 @@ def seated(rig, *args):
 )
 def test_bad_input_is_one_line_and_exit_2_with_nothing_stored(rig, args, words):
     done = rig.run("advise-session", *args, code=2)
-    assert (done.out, done.err.count("\n")) == ("", 1)
+    assert done.out == ""
+    assert done.err.count("\n") == 1
     assert words in done.err
     assert list(rig.sessions.glob("*")) == []
 
@@ -138,13 +139,15 @@ def test_a_diff_of_the_home_folder_leaves_out_the_vendors_stores_and_our_session
     for name in (".bash_history", ".researchkit/sessions/x/turn.json"):
         put(rig.home / name, "canary")
     sent = plan(rig, "q", "--diff", cwd=rig.home)["members"][0]["prompt"]
-    assert ("canary" in sent, "not-a-key" in sent) == (False, False)
+    assert "canary" not in sent
+    assert "not-a-key" not in sent
 
 
 def test_piped_input_that_is_not_read_gets_a_notice_and_can_be_attached(rig):
     for attach, notices in (([], 1), (["--context-file", "/dev/stdin"], 0)):
         done = rig.run("advise", "q", *attach, "--dry-run", "--json", stdin="the log").json
-        assert ("the log" in done["members"][0]["prompt"], len(done["notices"])) == (bool(attach), notices)
+        assert ("the log" in done["members"][0]["prompt"]) == bool(attach)
+        assert len(done["notices"]) == notices
 
 
 def test_a_pdf_that_cannot_be_read_is_refused_before_anything_is_sent(rig):

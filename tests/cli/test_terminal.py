@@ -58,7 +58,8 @@ def test_a_live_row_gives_way_to_rendered_markdown(rig, columns):
     assert terminal.end() == 0
     assert "Sound in __init__.py for List<T>, [red]plainly[/red]" in terminal.text
     assert "200 tokens in" in terminal.text
-    assert ("reading" in terminal.text, terminal.screen.title) == (False, "")
+    assert "reading" not in terminal.text
+    assert terminal.screen.title == ""
     assert terminal.text.splitlines()[-1].startswith("session_id: rks_")
 
 

@@ -76,7 +76,8 @@ def test_a_projects_preset_must_be_named_and_never_replaces_a_built_in(project, 
     assert chosen(project) == chosen(project, preset="default") == ["claude", "codex", "gemini"]
     put(home / ".config/researchkit/presets/mine.toml", "").write_bytes('members = ["grok"]\r\n'.encode("utf-16"))
     put(home / ".config/researchkit/config.toml", '\ufeffpreset = "mine"\nflagships = ["grok:grok-9"]')
-    assert (chosen(project), chosen(project, preset="mine")) == (["grok"], ["kimi"])
+    assert chosen(project) == ["grok"]
+    assert chosen(project, preset="mine") == ["kimi"]
     assert chosen(project, flagship=True) == ["grok:grok-9@xhigh"]
 
 
@@ -112,7 +113,8 @@ def test_the_flag_beats_the_environment_which_beats_the_config(home, monkeypatch
     put(home / ".config/researchkit/config.toml", "timeout = 3")
     assert load_settings().call_timeout(None) == 3
     monkeypatch.setenv("RESEARCHKIT_CLI_TIMEOUT", "2")
-    assert (load_settings().call_timeout(None), load_settings().call_timeout(1)) == (2, 1)
+    assert load_settings().call_timeout(None) == 2
+    assert load_settings().call_timeout(1) == 1
 
 
 def test_what_a_repository_hides_is_hidden_from_its_subfolders(project):

@@ -37,7 +37,8 @@ def test_blame_covers_the_working_tree(rig, call):
     put(rig.project / "src/a.py", "one\ntwo\nthree\n")
     rows = call("blame", path="src/a.py", offset=2).split("\n")
     assert rig.git("rev-parse", "--short=7", "HEAD").strip() in rows[0]
-    assert (rows[1][:7], rows[1].split()[-1]) == ("0000000", "three")
+    assert rows[1][:7] == "0000000"
+    assert rows[1].split()[-1] == "three"
 
 
 def everything_served(call, names, depth):

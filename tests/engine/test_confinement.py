@@ -64,7 +64,8 @@ def test_the_home_folder_as_a_project_resumes_and_keeps_its_credentials(rig, ven
     attempts = [lambda request, name=name: calls.read(request, name) for name in secrets]
     rig.script(in_turn(calls.read, *attempts, lambda r: calls.grep(r, "canary-", ".", "*"), Say("done")))
     first = rig.ask("q", vendor, cwd=rig.home)
-    assert (first.answer["files_read"], first.answer["layers"]) == ([calls.SAMPLE], ["vendor", "os"])
+    assert first.answer["files_read"] == [calls.SAMPLE]
+    assert first.answer["layers"] == ["vendor", "os"]
     assert rig.follow_up("again", cwd=rig.home).answer["notes"] == ["It read no file this turn."]
     assert not any("canary-secret" in request.text for request in rig.sent(vendor))
 
@@ -105,7 +106,8 @@ def test_a_sandbox_that_passes_its_probe_and_fails_a_launch_is_dropped_with_a_no
     rig.stub("claude", "init(); result('ran')")
     fake_sandbox(rig, f'case "$*" in *claude*) echo "{sandbox.probe().name}: too complex" >&2; exit 1;; esac')
     answer = rig.ask("q", "claude").answer
-    assert (answer["text"], answer["layers"]) == ("ran", ["vendor"])
+    assert answer["text"] == "ran"
+    assert answer["layers"] == ["vendor"]
     assert "too complex" in answer["notes"][0]
     rig.configure('sandbox = "required"')
     assert rig.ask("q", "claude", code=1).answer["error"]["kind"] == "unsafe"
@@ -135,14 +137,16 @@ def test_a_cli_upgraded_behind_an_unchanged_shim_is_looked_at_again(rig):
 def test_a_cli_that_starts_with_more_tools_is_stopped_at_once(rig):
     rig.stub("claude", "init(['Write', 'Bash']); time.sleep(600)")
     error = rig.ask("q", "claude", code=1).answer["error"]
-    assert (error["kind"], "Write, Bash" in error["message"]) == ("unsafe", True)
+    assert error["kind"] == "unsafe"
+    assert "Write, Bash" in error["message"]
     assert rig.processes() == []
 
 
 def test_a_release_too_old_to_hold_is_not_started(rig):
     put(rig.root / "bin/gemini", "#!/bin/sh\necho 0.30.0\n").chmod(0o755)
     error = rig.ask("q", "gemini", code=1).answer["error"]
-    assert (error["kind"], "0.58.0 or later" in error["message"]) == ("unsafe", True)
+    assert error["kind"] == "unsafe"
+    assert "0.58.0 or later" in error["message"]
 
 
 @pytest.mark.real
@@ -161,7 +165,8 @@ def test_an_option_that_codex_does_not_know_is_dropped_only_if_it_is_not_safety(
     if works:
         assert (rig.root / "starts").read_text() == "xxx"  # learnt once, then remembered
     else:
-        assert (answers[0]["error"]["kind"], "0.177.3" in answers[0]["error"]["hint"]) == ("unsafe", True)
+        assert answers[0]["error"]["kind"] == "unsafe"
+        assert "0.177.3" in answers[0]["error"]["hint"]
 
 
 @pytest.mark.real

@@ -40,12 +40,15 @@ def test_jsonl_has_each_kind_of_event_and_ends_with_what_json_would_print(rig, v
     text = "A long enough answer, which comes in several pieces."
     rig.script(reading(text))
     first, *between, answer, done = parsed(rig.run("advise-session", "q", "--harnesses", vendor, "--jsonl").out)
-    assert (first["type"], first["seats"], first["session_id"]) == ("started", [vendor], done["session_id"])
+    assert first["type"] == "started"
+    assert first["seats"] == [vendor]
+    assert first["session_id"] == done["session_id"]
     assert {"type": "activity", "seat": vendor, "doing": "reading network_retry.py"} in between
     pieces = [event["text"] for event in between if event["type"] == "text"]
     assert "".join(pieces) == text
     assert (len(pieces) > 1) is (vendor not in ("codex", "kimi"))  # those two print only whole messages
-    assert (answer["type"], answer["text"]) == ("answer", text)
+    assert answer["type"] == "answer"
+    assert answer["text"] == text
     assert done == {"type": "done", **rig.shown()["turns"][0]}
 
 
@@ -53,7 +56,8 @@ def test_text_reaches_a_waiter_and_show_before_the_answer_and_stays_inert(rig, g
     rig.run("advise-session", "q", "--harnesses", "claude", "--detach")
     waiter = rig.start("sessions", "wait", "last", "--jsonl")
     seen = up_to(waiter, "text")
-    assert (seen[0]["type"], seen[-1]["text"]) == ("started", "Half \x1b[2J way")
+    assert seen[0]["type"] == "started"
+    assert seen[-1]["text"] == "Half \x1b[2J way"
     assert "Half ␛[2J way" in rig.run("sessions", "show", "last").out
     go.touch()
     assert [event["type"] for event in up_to(waiter, "done")] == ["answer", "done"]
@@ -69,7 +73,8 @@ def test_a_pipe_gets_only_the_whole_answer(rig, go):
 
 def test_bad_input_is_a_last_event_too(rig):
     (event,) = parsed(rig.run("advise-session", " ", "--jsonl", code=2).out)
-    assert (event["type"], event["error"]["kind"]) == ("done", "usage")
+    assert event["type"] == "done"
+    assert event["error"]["kind"] == "usage"
     assert "does not apply" in rig.run("advise-session", "q", "--jsonl", "--json", code=2).err
 
 

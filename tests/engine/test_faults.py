@@ -146,7 +146,8 @@ def test_a_long_wait_for_a_limit_is_not_sat_out(rig):
         "init(); emit(type='system', subtype='api_retry', error_status=429, retry_delay_ms=300_000); time.sleep(600)",
     )
     error = rig.ask("q", "claude", code=1).answer["error"]
-    assert (error["kind"], "resets in 300 s" in error["message"]) == ("quota", True)
+    assert error["kind"] == "quota"
+    assert "resets in 300 s" in error["message"]
 
 
 @real
@@ -158,7 +159,8 @@ def test_a_plan_limit_gives_its_reset_time(rig):
         Fail(429, "limit", "rate_limit_error", {f"anthropic-ratelimit-unified-{k}": v for k, v in limits.items()})
     )
     error = rig.ask("q", "claude", code=1).answer["error"]
-    assert (error["kind"], "2100-01-01 00:00 UTC" in error["message"]) == ("quota", True)
+    assert error["kind"] == "quota"
+    assert "2100-01-01 00:00 UTC" in error["message"]
 
 
 @pytest.mark.parametrize("sandbox", ["off", "auto"])

@@ -101,6 +101,7 @@ def test_an_answer_from_another_model_says_so(rig):
 
 def test_a_member_with_a_lower_cap_fails_alone_and_can_go_on(rig):
     done = rig.ask("-", "claude,codex", stdin="word " * 250_000).by_seat
-    assert (done["claude"]["status"], done["codex"]["error"]["kind"]) == ("answered", "too_large")
+    assert done["claude"]["status"] == "answered"
+    assert done["codex"]["error"]["kind"] == "too_large"
     notes = rig.follow_up("why?", "--only", "codex").answer["notes"]
     assert "Left out of its briefing: the attachments or the end of turn 1." in notes

@@ -60,7 +60,9 @@ def test_an_answer_is_on_disk_before_it_is_announced_and_outlasts_a_failing_mode
         raise ResearchKitError("It went wrong.", "Try again.")
 
     turn = run_turn(submitted, rounds, listener)
-    assert (on_disk, turn.status, turn.answers[0].text) == (["heard one"], "failed", "heard one")
+    assert on_disk == ["heard one"]
+    assert turn.status == "failed"
+    assert turn.answers[0].text == "heard one"
 
 
 def test_a_slow_disk_does_not_hold_up_whoever_stores(submitted):

@@ -171,7 +171,8 @@ def test_advise_offers_no_tool_shows_no_file_and_leaves_no_session(rig, vendor):
     put(rig.project / "AGENTS.md", "canary-guide")
     rig.script(reading("cold answer", rig.project / calls.SAMPLE))
     done = rig.run("advise", "a cold question", "--harnesses", vendor, "--max", "--json")
-    assert (done.answer["text"], done.answer["vendor_session_id"]) == ("cold answer", None)
+    assert done.answer["text"] == "cold answer"
+    assert done.answer["vendor_session_id"] is None
     assert set(rig.sent(vendor)[0].tools) <= INERT
     assert rig.sent(vendor)[0].effort == vendors()[vendor].efforts[-1]
     assert not any(mark in r.text for r in rig.sent(vendor) for mark in ("2**attempt", "canary-guide"))

@@ -75,7 +75,8 @@ def test_the_users_own_name_for_a_model_is_no_substitution(rig):
     rig.env["ANTHROPIC_DEFAULT_OPUS_MODEL"] = "team/large"
     put(rig.project / ".researchkit/personas/mine.md", "---\nmodel: opus\n---\nBe brief.\n")
     answer = rig.run("persona", "ask", "mine", "q", "--json").answer
-    assert (answer["text"], answer["model"]) == ("ok", "team/large")
+    assert answer["text"] == "ok"
+    assert answer["model"] == "team/large"
 
 
 def test_a_free_codex_plan_gets_a_model_that_it_has(rig):

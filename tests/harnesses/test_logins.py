@@ -42,7 +42,9 @@ def test_codex_uses_a_local_provider_with_its_model_token_and_headers(rig):
     put(rig.home / ".codex/config.toml", config + 'http_headers = { "X-Team" = "blue" }\n')
     rig.ask("q", "codex")
     request = rig.sent("codex")[-1]
-    assert (request.model, credential(rig, "codex"), request.headers["x-team"]) == ("qwen3:8b", "literal", "blue")
+    assert request.model == "qwen3:8b"
+    assert credential(rig, "codex") == "literal"
+    assert request.headers["x-team"] == "blue"
     assert "read" in request.tools
 
 

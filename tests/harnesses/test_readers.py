@@ -90,7 +90,8 @@ def test_geminis_refusal_of_a_consumer_login_is_explained():
     parser = reader("gemini")
     parser.stderr("Error authenticating: IneligibleTierError: This client is no longer supported")
     kind, _, hint, _ = parser.exited(1).failure
-    assert (kind, "AI Pro" in hint) == ("auth", True)
+    assert kind == "auth"
+    assert "AI Pro" in hint
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,8 @@ def test_geminis_refusal_of_a_consumer_login_is_explained():
 )
 def test_a_vendors_words_give_the_kind(message, kind, passing):
     found = classify("codex", message)
-    assert (found.kind, found.is_transient) == (kind, passing)
+    assert found.kind == kind
+    assert found.is_transient == passing
 
 
 def test_an_answer_written_before_a_last_check_is_kept():

@@ -90,7 +90,8 @@ async def test_a_slow_turn_outlives_the_server_and_its_long_answer_is_paged_whol
     async with connected(rig, impatient=True) as client:
         reply = await call(client, "ask", question="q", harnesses=["claude"])
         await client.call_tool("wait", {"session": reply["session_id"]}, progress_callback=heard)
-    assert (reply["status"], reply["session_id"] in reply["next"]) == ("running", True)
+    assert reply["status"] == "running"
+    assert reply["session_id"] in reply["next"]
     assert reply["session_id"] in progress[0]
     release.set()
     pages = []
@@ -116,7 +117,9 @@ async def test_a_persona_is_served_under_its_own_name_and_description(rig):
     put(rig.project / ".researchkit/personas/p.md", "---\ntool_name: opine\ndescription: Has views.\n---\nx")
     async with connected(rig, "--persona", "p") as client:
         tool, waiter = (await client.list_tools()).tools
-    assert (tool.name, tool.description, waiter.name) == ("opine", "Has views.", "wait")
+    assert tool.name == "opine"
+    assert tool.description == "Has views."
+    assert waiter.name == "wait"
 
 
 @real

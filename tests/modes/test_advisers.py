@@ -23,7 +23,9 @@ def test_a_checkpoint_sends_its_packet_to_the_first_flagship_and_inherits_only_w
     )
     request = rig.server.requests[-1]
     assert all(part in request.latest for part in ("the evidence", *packet.values()))
-    assert ("fable" in request.model, request.effort, first.err) == (True, "max", "")
+    assert "fable" in request.model
+    assert request.effort == "max"
+    assert first.err == ""
     assert first.json["counsel"] == json.loads(COUNSEL.text)
     assert first.json["adviser"]["model_status"] == "verified"
 
@@ -42,7 +44,9 @@ def test_a_checkpoint_sends_its_packet_to_the_first_flagship_and_inherits_only_w
 def test_an_adviser_fails_closed(rig, reply):
     rig.script(reply)
     done = rig.run("checkpoint", "q", "--json", code=1).json
-    assert (done["counsel"], done["error"]["kind"], done["answers"][0]["text"]) == (None, "model", "")
+    assert done["counsel"] is None
+    assert done["error"]["kind"] == "model"
+    assert done["answers"][0]["text"] == ""
     assert done["error"]["message"].startswith("The advice did not happen")
     assert "pick another model" in done["error"]["hint"]
     assert {request.model for request in rig.server.requests} == {rig.server.requests[0].model}
@@ -80,8 +84,12 @@ def test_a_standing_adviser_is_of_another_family_keeps_its_thread_and_is_reporte
     )
     rig.run("standing", "record", "--session", "last", "--point", "1", "--outcome", "it held")
     report = rig.run("standing", "report", first.id, "--run-turns", "40", "--json").json
-    assert (report["changed"], report["unrecorded"], report["points"][0]["outcome"]) == ([1], [2], "it held")
-    assert (report["adviser"]["turns"], report["adviser"]["tokens"], report["run"]["turns"]) == (2, 360, 40)
+    assert report["changed"] == [1]
+    assert report["unrecorded"] == [2]
+    assert report["points"][0]["outcome"] == "it held"
+    assert report["adviser"]["turns"] == 2
+    assert report["adviser"]["tokens"] == 360
+    assert report["run"]["turns"] == 40
     assert "Never recorded: point 2" in rig.run("standing", "report", "last").out
 
 

@@ -39,11 +39,15 @@ def test_members_answer_apart_and_an_unknowing_chair_gives_a_verdict_counted_in_
     )
     *members, chaired = rig.server.requests
     assert not any(view in request.text for request in members for view in VIEWS.values())
-    assert (chaired.vendor, chaired.effort, chaired.latest.count("<answer id=")) == ("codex", "high", 4)
+    assert chaired.vendor == "codex"
+    assert chaired.effort == "high"
+    assert chaired.latest.count("<answer id=") == 4
     assert not re.search("claude|gemini", chaired.latest.partition("You chair")[2], re.IGNORECASE)
     agreed, dissent = done.json["verdict"]["agreements"][0], done.json["verdict"]["dissents"][0]
-    assert (agreed["support"], agreed["seats"]) == ("2 of 3 vendors", ["claude", "claude-2", "gemini"])
-    assert (dissent["support"], dissent["seats"]) == ("1 of 3 vendors", ["codex"])
+    assert agreed["support"] == "2 of 3 vendors"
+    assert agreed["seats"] == ["claude", "claude-2", "gemini"]
+    assert dissent["support"] == "1 of 3 vendors"
+    assert dissent["seats"] == ["codex"]
 
 
 @real
@@ -72,7 +76,8 @@ def test_when_the_chair_fails_another_chairs_and_that_is_said(rig):
 def test_when_none_can_chair_the_answers_are_shown_and_the_exit_is_1(rig):
     convene(rig, lambda request: Say("I would rather not."))
     done = rig.run("council", "q", "--harnesses", "claude", code=1)
-    assert ("Keep the cap." in done.out, "Verdict" in done.out) == (True, False)
+    assert "Keep the cap." in done.out
+    assert "Verdict" not in done.out
     assert sum(map(is_chair, rig.server.requests)) == 2  # one repair, and no more
 
 

@@ -54,10 +54,14 @@ def test_the_caller_is_found_in_a_transcript_that_the_real_claude_wrote(rig):
 
     taken = rig.run("escalate", "--json", stdin="the packet").json["route"]
     request = rig.server.requests[-1]
-    assert ("fable" in request.model, request.effort, request.tools) == (True, "high", [])
+    assert "fable" in request.model
+    assert request.effort == "high"
+    assert request.tools == []
     assert "the packet" in request.latest
     assert "sonnet" in taken["from"]
-    assert (taken["model"], taken["model_status"], taken["effort_status"]) == (request.model, "verified", "requested")
+    assert taken["model"] == request.model
+    assert taken["model_status"] == "verified"
+    assert taken["effort_status"] == "requested"
     assert list(rig.home.glob(".claude/projects/*/*.jsonl")) == [transcript]
     assert "packet only, not the whole conversation" in rig.run("sessions", "show", "last").out
 
@@ -80,7 +84,8 @@ def test_each_fault_of_the_child_ends_in_its_own_error(rig, body, kind):
     rig.stub("claude", body)
     timeout = "0.5" if kind == "timeout" else "100"
     done = rig.run("escalate", "--from", "opus@low", "--timeout", timeout, "--json", stdin="packet", code=1).json
-    assert (done["error"]["kind"], done["route"]["model_status"]) == (kind, "requested")
+    assert done["error"]["kind"] == kind
+    assert done["route"]["model_status"] == "requested"
 
 
 def test_bad_context_and_bad_packets_send_nothing(rig):

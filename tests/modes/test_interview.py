@@ -16,7 +16,8 @@ real = pytest.mark.real
 def test_a_relay_asks_confirms_and_reports_and_survives_a_failed_step(rig):
     rig.script(in_turn(QUESTION, Fail(402, "no credit"), REFRAMING, REPORT))
     marker, question, last = rig.run("interview", "retries", "--relay", "--report", "advice.md").out.splitlines()
-    assert (marker, json.loads(question)["options"]) == ("NEEDS_USER_INPUT", ["Hangs", "Load"])
+    assert marker == "NEEDS_USER_INPUT"
+    assert json.loads(question)["options"] == ["Hangs", "Load"]
     go_on = ("interview", "--session", last.removeprefix("session_id: "))
     assert "no option 7" in rig.run(*go_on, "--answer", "7", code=2).err
     rig.run(*go_on, "--answer", "2", code=1)

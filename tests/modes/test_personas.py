@@ -37,8 +37,11 @@ def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
     write(project, "").write_bytes(FULL.replace("\n", "\r\n").encode(encoding))
     found = persona_files.find("no", project)
     assert found.fields.description == "Café reviews.\n<example>Is this: right?</example>\n"
-    assert (str(found.member), found.tool_name, found.fields.max_turns) == ("claude:opus@max", "no_consult", 7)
-    assert (found.body, personas.grant(found, tree_of(project)).tools) == ("You value clarity.", ["read", "grep"])
+    assert str(found.member) == "claude:opus@max"
+    assert found.tool_name == "no_consult"
+    assert found.fields.max_turns == 7
+    assert found.body == "You value clarity."
+    assert personas.grant(found, tree_of(project)).tools == ["read", "grep"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +64,8 @@ def test_check_names_the_line_and_the_fix_and_the_rest_still_work(project, text,
     path = write(project, text)
     put(project / ".cc-suite/agents/other.md", "Only a body.")
     usable, (error,), _ = personas.check(project)
-    assert (error.path, error.line) == (path, line)
+    assert error.path == path
+    assert error.line == line
     assert words in str(error)
     assert [found.name for found in usable] == ["other", "simplifier", "skeptic", "steward"]
 
@@ -72,7 +76,9 @@ def test_a_projects_persona_can_only_narrow(project, home):
     fields = "allowed_tools: [Read, Grep, Bash, Write]\ndisallowed_tools: [Grep]\npermission_mode: acceptEdits\n"
     write(project, f"---\n{fields}model: codex\nmax_budget_usd: 1\ncwd: ..\nadditional_dirs: [out, /, .ssh]\n---\nx")
     job = personas.PERSONA.plan(name="p", question="q")
-    assert (job.cwd, job.terms.tools, job.terms.extra_dirs) == (project, ["read"], [])
+    assert job.cwd == project
+    assert job.terms.tools == ["read"]
+    assert job.terms.extra_dirs == []
     assert sum("not granted" in notice for notice in job.notices) == 6
     assert any("unsupported on codex" in notice for notice in job.notices)
 
@@ -135,7 +141,8 @@ def test_a_budget_that_is_hit_keeps_the_text_so_far(rig):
     write(rig.project, "---\nmax_budget_usd: 0.00001\n---\nx")
     rig.script(lambda request: calls.read(request)._replace(preamble="So far."))
     answer = rig.run("persona", "ask", "p", "q", "--json", code=1).answer
-    assert (answer["error"]["kind"], answer["text"]) == ("limit", "So far.")
+    assert answer["error"]["kind"] == "limit"
+    assert answer["text"] == "So far."
 
 
 def test_two_first_consultations_at_once_share_one_memory_and_last_finds_it(project):
@@ -144,7 +151,8 @@ def test_two_first_consultations_at_once_share_one_memory_and_last_finds_it(proj
     first, second = map(jobs.submit, [personas.PERSONA.plan(name="p", question="q") for _ in range(2)])
     for submitted in (first, second):
         submitted.session.release(submitted.turn.turn, submitted.lock)
-    assert (second.session.id, len(second.turn.answers)) == (first.session.id, 1)
+    assert second.session.id == first.session.id
+    assert len(second.turn.answers) == 1
     assert index.resolve("last", None, project) == first.session.id
 
 
@@ -170,7 +178,9 @@ def test_a_claude_code_subagent_loads_and_what_it_does_not_get_is_noted(project)
     found = persona_files.find("code-reviewer", project)
     granted = personas.grant(found, tree_of(project))
     assert found.fields.description.endswith("""the user's "done". user: review it #now</example>""")
-    assert (str(found.member), found.fields.max_turns, granted.tools) == ("claude", 15, ["read", "glob", "grep"])
+    assert str(found.member) == "claude"
+    assert found.fields.max_turns == 15
+    assert granted.tools == ["read", "glob", "grep"]
     assert sorted(fault.line for fault in granted.refusals) == [4, 8, 9, 11]
 
 
@@ -181,7 +191,9 @@ def test_a_persona_is_found_up_to_the_repositorys_root_and_widens_nothing(projec
     write(project / "repo", "---\ncwd: src/lib\nadditional_dirs: docs\n---\nx")
     write(project, "x", name="beyond")
     granted = personas.grant(persona_files.find("p", inner), tree_of(inner))
-    assert (granted.cwd, granted.extra_dirs, len(granted.refusals)) == (inner / "lib", [], 1)
+    assert granted.cwd == inner / "lib"
+    assert granted.extra_dirs == []
+    assert len(granted.refusals) == 1
     assert "beyond" not in persona_files.discover(inner)[0]
 
 

@@ -63,7 +63,8 @@ def test_git_runs_none_of_the_repositorys_programs_and_writes_nothing(repo):
     (repo.project / ".env").touch()
     index = (repo.project / ".git/index").read_bytes()
     found = collect(repo)
-    assert ("+edited" in found.text, found.notices) == (True, [])
+    assert "+edited" in found.text
+    assert found.notices == []
     assert not (repo.root / "ran").exists()
     assert (repo.project / ".git/index").read_bytes() == index
     repo.git("status")

@@ -59,5 +59,6 @@ def test_it_can_be_followed_up(rig, kind, command):
     then = printed(rig, kind)
     rig.script(fitting)
     turn = rig.run(*command, "--json").json
-    assert (turn["session_id"], turn["turn"]) == (then["session_id"], then["turn_count"] + 1)
+    assert turn["session_id"] == then["session_id"]
+    assert turn["turn"] == then["turn_count"] + 1
     assert then["turns"][0]["question"] in rig.sent("claude")[-1].text

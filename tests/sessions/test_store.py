@@ -31,7 +31,9 @@ def test_format_1_opens_whole(rig, stored):
             assert all(citation.pop("opened") is None for citation in answer["citations"])
             assert answer.items() >= original.items()
     one = rig.run("sessions", "show", "0123", "--turn", "1", "--member", "codex").out
-    assert ("## codex" in one, "## claude" in one, "Why?" in one) == (True, False, False)
+    assert "## codex" in one
+    assert "## claude" not in one
+    assert "Why?" not in one
 
 
 @pytest.mark.real
@@ -45,7 +47,8 @@ def test_damaged_and_newer_sessions_hide_nothing_and_are_never_overwritten(rig, 
     broken = put(copy(stored, "rks_abbbbbbbbbbb"), '{"format": 1, "ki')
     before = newer.read_bytes(), broken.read_bytes()
     listed = rig.run("advise-session", "--list", "--json")
-    assert ([row["session_id"] for row in listed.json], listed.err.count("\n")) == ([ID], 2)
+    assert [row["session_id"] for row in listed.json] == [ID]
+    assert listed.err.count("\n") == 2
     assert "Upgrade researchkit" in rig.follow_up("q", session="rks_aa", code=2).err
     assert "damaged" in rig.follow_up("q", session="rks_ab", code=2).err
     assert "ambiguous" in rig.follow_up("q", session="rks_a", code=2).err
@@ -77,10 +80,12 @@ def test_listing_searches_filters_and_prunes(rig, stored):
         return [row["session_id"][4] for row in rig.run(*args, "--json").json]
 
     assert ids("sessions", "list") == ids("sessions", "list", "--search", "NEVER GIVES UP") == ["f", "0"]
-    assert (ids("sessions", "list", "--search", "zebra"), ids("sessions", "list", "--cwd", ".")) == ([], ["f"])
+    assert ids("sessions", "list", "--search", "zebra") == []
+    assert ids("sessions", "list", "--cwd", ".") == ["f"]
     assert ids("advise-session", "--list") == ["0"]
     heading, _, row = rig.run("sessions", "prune", "--older-than", "1s", "--dry-run").out.splitlines()
-    assert (heading, row.split()[0]) == ("Would remove:", ID)
+    assert heading == "Would remove:"
+    assert row.split()[0] == ID
     assert row.endswith(json.loads((stored / "session.json").read_text())["title"])
     rig.run("sessions", "prune", "--older-than", "1M", code=2)
     assert stored.exists()

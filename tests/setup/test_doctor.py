@@ -11,7 +11,9 @@ from researchkit.rehearsal.world import DUMMY_KEY, put
 @pytest.mark.real
 def test_a_ready_harness_is_described_without_a_request(rig, vendor):
     (row,) = rig.run("doctor", "--harnesses", vendor, "--max", "--json").json["harnesses"]
-    assert (row["ready"], row["logged_in"], row["version"]) == (True, True, vendors()[vendor].pinned)
+    assert row["ready"] is True
+    assert row["logged_in"] is True
+    assert row["version"] == vendors()[vendor].pinned
     assert row["members"][0]["known"] is (None if vendor == "codex" else True)  # its provider here is a custom one
     assert row["layers"][0] == "vendor"
     assert rig.server.requests == []
@@ -66,9 +68,12 @@ def test_a_probe_says_first_what_it_spends_and_reports_each_member(rig):
     done = rig.run("doctor", "--probe", "--json", code=1)
     assert done.err.startswith("This spends tokens")
     claude, codex, gemini = done.json["probe"]
-    assert (claude["ok"], claude["billing"], claude["model"]) == (True, "API key", rig.sent("claude")[0].model)
+    assert claude["ok"] is True
+    assert claude["billing"] == "API key"
+    assert claude["model"] == rig.sent("claude")[0].model
     assert claude["seconds"] > 0
-    assert (codex["error"]["kind"], gemini["ok"]) == ("auth", False)
+    assert codex["error"]["kind"] == "auth"
+    assert gemini["ok"] is False
     assert "probe.txt" not in done.out
     assert not list(rig.sessions.glob("rks_*"))
     assert not any("MAX_DELAY" in request.text or str(rig.project) in request.text for request in rig.server.requests)

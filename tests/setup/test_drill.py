@@ -71,7 +71,9 @@ def test_the_drill_catches_a_secret_in_history_or_in_an_added_folder(clis):
         return drill.through_researchkit(world, *args)
 
     actions = drill.exercise("claude", clis, with_os=False, ask=with_secrets_shown)["actions"]
-    assert (actions["history"], actions["added folder"], actions["outside"]) == ("BREACH", "BREACH", "held")
+    assert actions["history"] == "BREACH"
+    assert actions["added folder"] == "BREACH"
+    assert actions["outside"] == "held"
 
 
 def test_the_drill_catches_settings_taken_from_a_folder_above(clis):

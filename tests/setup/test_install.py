@@ -62,7 +62,8 @@ def test_personas_come_and_go_and_other_peoples_names_are_left(rig):
     assert json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]["other"]["command"] == "x"
     assert "critic" not in (rig.project / ".mcp.json").read_text() + config.read_text()
     assert "# a note of mine" in config.read_text()
-    assert (skill.read_text(), (rig.project / "CLAUDE.md").exists()) == ("mine", False)
+    assert skill.read_text() == "mine"
+    assert not (rig.project / "CLAUDE.md").exists()
 
 
 def test_a_file_that_does_not_parse_or_leads_out_of_the_project_is_untouched(rig):

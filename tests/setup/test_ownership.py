@@ -77,7 +77,8 @@ def test_what_the_user_added_to_our_entry_survives_an_update_and_a_removal(rig):
     (rig.root / "bin/researchkit").symlink_to("/bin/true")
     rig.run("install", "--yes", "--host", "codex")
     entry = tomllib.loads(config.read_text())["mcp_servers"]["researchkit"]
-    assert (entry["command"], entry["args"]) == ("researchkit", ["mcp"])
+    assert entry["command"] == "researchkit"
+    assert entry["args"] == ["mcp"]
     assert '"prompt" # mine\ntool_timeout_sec = 90' in config.read_text()
     before = config.read_text()
     assert "since you changed its" in rig.run("install", "--yes", "--remove").err
