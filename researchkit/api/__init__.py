@@ -10,7 +10,8 @@ from researchkit.api import calls, types
 from researchkit.config.paths import project_dir, real_path
 from researchkit.display import documents
 from researchkit.engine import follow
-from researchkit.modes import decisions
+from researchkit.errors import ResearchKitError
+from researchkit.modes import conversation, decisions, persona_catalog, personas
 from researchkit.sessions import index
 from researchkit.sessions.store import Session
 
@@ -18,6 +19,13 @@ from researchkit.sessions.store import Session
 def ask(question: str, **options: Unpack[types.AskOptions]) -> types.Turn:
     """One turn of `advise-session`."""
     return calls.run("session", options, question=question)
+
+
+def change_seats(session: str, *, add: types.Texts = (), drop: types.Texts = ()) -> dict[str, Any]:
+    """Seat or retire members of a conversation, and ask nobody."""
+    found = _find(session, conversation.SESSION.kind)
+    header = conversation.change_seats(found, calls.as_list(add), calls.as_list(drop))
+    return documents.header_json(header)
 
 
 def advise(question: str, **options: Unpack[types.AdviseOptions]) -> types.Turn:
@@ -60,18 +68,40 @@ def standing_record(
     outcome: str | None = None,
 ) -> dict[str, Any]:
     """Store the final decision at a point, and later its outcome."""
-    found = _find(session, "standing")
-    return decisions.record(found, point=point, decision=decision, changed=changed, why=why, outcome=outcome)
+    entry = decisions.Entry(point=point, decision=decision, changed=changed, why=why, outcome=outcome)
+    return decisions.record(_find(session, decisions.KIND), entry).as_json()
 
 
 def standing_report(session: str, *, run_turns: int | None = None, run_tokens: int | None = None) -> dict[str, Any]:
     """The decision points, what changed, and the cost."""
-    return decisions.report(_find(session, "standing"), run_turns, run_tokens)
+    return decisions.report(_find(session, decisions.KIND), run_turns, run_tokens).model_dump()
 
 
 def persona(name: str, question: str, **options: Unpack[types.PersonaOptions]) -> types.Turn:
     """Consult a persona."""
     return calls.run("persona", options, name=name, question=question)
+
+
+def persona_list(*, cwd: str | Path | None = None) -> list[dict[str, Any]]:
+    """The project's personas, your own and the starters."""
+    report = persona_catalog.check(project_dir(cwd)).report()
+    return [description.model_dump() for description in report.personas]
+
+
+def persona_check(name: str | None = None, *, cwd: str | Path | None = None) -> dict[str, Any]:
+    """The file, line and fix of each problem."""
+    return persona_catalog.check(project_dir(cwd), name).report().model_dump()
+
+
+def persona_new(name: str, *, user: bool = False, cwd: str | Path | None = None) -> dict[str, Any]:
+    """Create a persona's file to edit."""
+    path = persona_catalog.scaffold(name, project_dir(cwd), user=user)
+    return {"persona": name, "path": str(path)}
+
+
+def persona_timeline(name: str, *, cwd: str | Path | None = None) -> dict[str, Any]:
+    """A persona's consultations in this project, with their cost."""
+    return personas.timeline(name, project_dir(cwd)).model_dump()
 
 
 def escalate(packet: str | None = None, **options: Unpack[types.EscalateOptions]) -> types.Turn:
@@ -106,4 +136,6 @@ def list_sessions(*, search: str = "", cwd: str | Path | None = None) -> list[di
 
 
 def _find(reference: str, kind: str | None = None) -> Session:
+    if not isinstance(reference, str):
+        raise ResearchKitError(f"{reference!r} is not a session id.", 'Give a result\'s session_id, or "last".')
     return Session.find(reference, kind, project_dir(None))

@@ -36,7 +36,7 @@ def run(kind: str, options: Mapping[str, Any], **more: Any) -> types.Turn:
 
     job = mode_of(kind).plan(**given)
     if dry_run:
-        return concluded(preview(job))
+        return concluded(preview(job).model_dump())
     if detach:
         submitted = worker.detach(job)
         return concluded(documents.turn_json(submitted.session.id, kind, submitted.turn))

@@ -106,8 +106,9 @@ def record(reference: str | None, session: str | None, as_json: bool, **entry: A
 
     if (reference is None) == (session is None):
         raise ResearchKitError("Say once which run this is.", "Give its id, or last.")
-    stored = decisions.record(Session.find(reference or session or "", "standing", project_dir(None)), **entry)
-    asking.report(stored, f"Recorded point {stored['point']}.", "json" if as_json else "text")
+    found = Session.find(reference or session or "", decisions.KIND, project_dir(None))
+    stored = decisions.record(found, decisions.Entry(**entry))
+    asking.report(stored.as_json(), f"Recorded point {stored.point}.", "json" if as_json else "text")
 
 
 @standing.command()
@@ -121,5 +122,6 @@ def report(reference: str, run_turns: int | None, run_tokens: int | None, as_jso
     from researchkit.modes import decisions
     from researchkit.sessions.store import Session
 
-    value = decisions.report(Session.find(reference, "standing", project_dir(None)), run_turns, run_tokens)
-    asking.report(value, decisions.render(value), "json" if as_json else "text")
+    found = Session.find(reference, decisions.KIND, project_dir(None))
+    value = decisions.report(found, run_turns, run_tokens)
+    asking.report(value.model_dump(), decisions.render(value), "json" if as_json else "text")

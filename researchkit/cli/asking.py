@@ -1,6 +1,6 @@
 """From parsed flags to a turn on the screen: the path that every asking command takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from researchkit.cli import options
@@ -35,21 +35,26 @@ def ask(mode: Mode[Any, Any], flags: Flags) -> int:
 
 
 def mode_options(flags: Flags) -> Flags:
-    """Words after the question are more values of --harnesses."""
-    words = list(flags.get("words", ()))
-    harnesses = list(flags.get("harnesses", ()))
-    sentences = [word for word in words if " " in word]
-    candidates = sentences or [word for word in words if not (harnesses and members.looks_like_spec(word))]
-    question = next(iter(candidates), None)
-    if question is not None:
-        words.remove(question)
-    if candidates[1:] or (words and not harnesses):
-        hint = "Put quotes around it, and repeat a flag for each value."
-        raise ResearchKitError("The question is several arguments.", hint)
+    question, harnesses = _question_and_members(flags.get("words", ()), flags.get("harnesses", ()))
     if question == "-":
         question = read_stdin()
     given = {name: value for name, value in flags.items() if name not in _OF_THE_COMMAND}
-    return given | {"question": question, "harnesses": harnesses + words}
+    return given | {"question": question, "harnesses": harnesses}
+
+
+def _question_and_members(words: Sequence[str], harnesses: Sequence[str]) -> tuple[str | None, list[str]]:
+    """Words beside the question are more values of --harnesses, as in `--harnesses claude codex`."""
+    candidates = [word for word in words if " " in word]
+    if not candidates:
+        candidates = [word for word in words if not (harnesses and members.looks_like_spec(word))]
+    question = next(iter(candidates), None)
+    others = list(words)
+    if question is not None:
+        others.remove(question)
+    if len(candidates) > 1 or (others and not harnesses):
+        hint = "Put quotes around it, and repeat a flag for each value."
+        raise ResearchKitError("The question is several arguments.", hint)
+    return question, [*harnesses, *others]
 
 
 def form_of(flags: Flags) -> Form:
@@ -79,15 +84,16 @@ def _preview(job: Job, form: Form) -> int:
     from researchkit.engine.preview import preview
 
     plan = preview(job)
-    for notice in plan["notices"]:
+    for notice in plan.notices:
         streams.err(notice)
-    report(plan, plans.render(plan), form)
+    report(plan.model_dump(), plans.render(plan), form)
     return 0
 
 
 def _detach(job: Job, form: Form) -> int:
     submitted = worker.detach(job)
-    session_id, turn = submitted.session.id, submitted.turn
+    session_id = submitted.session.id
+    turn = submitted.turn
     for notice in (*turn.notices, f"Get the answers with: researchkit sessions wait {session_id}"):
         streams.err(notice)
     if form == "text":

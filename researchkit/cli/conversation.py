@@ -53,10 +53,10 @@ def advise_session(ctx: click.Context, /, **flags: Any) -> int:
 def _change_seats(flags: dict[str, Any]) -> int:
     from researchkit.cli import asking
     from researchkit.display import documents
-    from researchkit.modes.conversation import change_seats
+    from researchkit.modes.conversation import SESSION, change_seats
     from researchkit.sessions.store import Session
 
-    session = Session.find(flags["session"], "session", project_dir(None))
+    session = Session.find(flags["session"], SESSION.kind, project_dir(None))
     header = change_seats(session, flags["add"], flags["drop"])
     seats = ", ".join(seat.seat for seat in header.active)
     asking.report(documents.header_json(header), f"The next question goes to {seats}.", asking.form_of(flags))

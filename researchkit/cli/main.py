@@ -89,20 +89,15 @@ def main() -> None:
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "researchkit"
         message = error.format_message()
-        code = _report(
-            ResearchKitError(
-                message if message.endswith((".", "?", "?)")) else f"{message}.", f"See `{command} --help`."
-            )
-        )
+        if not message.endswith((".", "?", "?)")):
+            message += "."
+        code = _report(ResearchKitError(message, f"See `{command} --help`."))
     except ResearchKitError as error:
         code = _report(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        code = _report(
-            ResearchKitError(
-                f"{where}{error.strerror or error}.", "Fix that and try again.", kind="storage", exit_code=1
-            )
-        )
+        message = f"{where}{error.strerror or error}."
+        code = _report(ResearchKitError(message, "Fix that and try again.", kind="storage", exit_code=1))
     except Exception as error:
         from researchkit.config import log, paths
 

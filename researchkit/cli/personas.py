@@ -1,12 +1,15 @@
 """`persona`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from researchkit.cli import options
 from researchkit.config.paths import project_dir
 from researchkit.display import streams, tables
+
+if TYPE_CHECKING:
+    from researchkit.modes.personas import Timeline
 
 
 @click.group(cls=options.WithAsk)
@@ -25,15 +28,16 @@ def persona() -> None:
 @options.as_json
 def list_personas(cwd: str | None, as_json: bool) -> None:
     """List the project's personas, your own and the starters."""
-    from researchkit.modes import personas
+    from researchkit.modes import persona_catalog
 
-    usable, errors, _ = personas.check(project_dir(cwd))
-    for error in errors:
+    checked = persona_catalog.check(project_dir(cwd))
+    for error in checked.errors:
         streams.err(f"Left out: {error}")
     if as_json:
-        return streams.out_json([*map(personas.describe, usable)])
-    rows = [[found.name, found.origin, str(found.member), found.summary] for found in usable]
-    return streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
+        streams.out_json(checked.report().model_dump()["personas"])
+        return
+    rows = [[found.name, found.origin, str(found.member), found.summary] for found in checked.usable]
+    streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
 
 
 @persona.command()
@@ -43,9 +47,9 @@ def list_personas(cwd: str | None, as_json: bool) -> None:
 @options.as_json
 def new(name: str, user: bool, cwd: str | None, as_json: bool) -> None:
     """Create a persona's file to edit. A starter's name copies that starter."""
-    from researchkit.modes import personas
+    from researchkit.modes import persona_catalog
 
-    path = personas.scaffold(name, project_dir(cwd), user=user)
+    path = persona_catalog.scaffold(name, project_dir(cwd), user=user)
     if as_json:
         return streams.out_json({"persona": name, "path": str(path)})
     return streams.out(f"Created {path}\nEdit it, then run: researchkit persona check {name}")
@@ -58,26 +62,17 @@ def new(name: str, user: bool, cwd: str | None, as_json: bool) -> None:
 def check(name: str | None, cwd: str | None, as_json: bool) -> int:
     """Name the file, line and fix of each problem. Exits 1 if a file cannot be used."""
     from researchkit.config.text import counted
-    from researchkit.modes import persona_files, personas
+    from researchkit.modes import persona_catalog
 
-    usable, errors, warnings = personas.check(project_dir(cwd))
-    if name:
-        broken = [fault.path for fault in errors if fault.path.stem == name]
-        paths = broken or [persona_files.find(name, project_dir(cwd)).path]
-        usable = [found for found in usable if found.path in paths]
-        errors, warnings = ([fault for fault in faults if fault.path in paths] for faults in (errors, warnings))
-    faults = [*(("error", fault) for fault in errors), *(("warning", fault) for fault in warnings)]
+    checked = persona_catalog.check(project_dir(cwd), name)
+    report = checked.report()
     if as_json:
-        problems = [
-            {"level": level, "path": str(f.path), "line": f.line, "message": f.message, "hint": f.hint}
-            for level, f in faults
-        ]
-        streams.out_json({"ok": not errors, "personas": [*map(personas.describe, usable)], "problems": problems})
+        streams.out_json(report.model_dump())
     else:
-        for level, fault in faults:
-            streams.out(f"{level}: {fault}")
-        streams.out(f"{counted(len(usable), 'persona')} can be used; {counted(len(errors), 'error')}.")
-    return 1 if errors else 0
+        for problem in report.problems:
+            streams.out(f"{problem.level}: {problem.message} {problem.hint}")
+        streams.out(f"{counted(len(checked.usable), 'persona')} can be used; {counted(len(checked.errors), 'error')}.")
+    return 0 if report.ok else 1
 
 
 @persona.command(cls=options.Asking)
@@ -104,21 +99,21 @@ def timeline(name: str, cwd: str | None, as_json: bool) -> None:
 
     history = personas.timeline(name, project_dir(cwd))
     if as_json:
-        streams.out_json(history)
-    elif history["consultations"]:
+        streams.out_json(history.model_dump())
+    elif history.consultations:
         streams.out(tables.table(_timeline_rows(history), tables.terminal_width()))
     else:
         streams.err(f"{name} has not been consulted in this project.")
 
 
-def _timeline_rows(history: dict[str, Any]) -> list[list[str]]:
+def _timeline_rows(history: "Timeline") -> list[list[str]]:
     rows = [["WHEN", "SESSION", "STATUS", "COST", "QUESTION"]]
-    for entry in history["consultations"]:
-        question = f"(fresh) {entry['question']}" if entry["fresh"] else entry["question"]
-        when = tables.local_time(entry["at"])
-        rows.append([when, entry["session_id"], entry["status"], _dollars(entry["usage"]), question])
-    return [*rows, ["Total", "", "", _dollars(history["usage"]), ""]]
+    for entry in history.consultations:
+        question = f"(fresh) {entry.question}" if entry.fresh else entry.question
+        when = tables.local_time(entry.at)
+        rows.append([when, entry.session_id, entry.status, _dollars(entry.usage.cost_usd), question])
+    return [*rows, ["Total", "", "", _dollars(history.usage.cost_usd), ""]]
 
 
-def _dollars(usage: dict[str, Any]) -> str:
-    return "unreported" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+def _dollars(cost: float | None) -> str:
+    return "unreported" if cost is None else f"${cost:.4f}"

@@ -69,8 +69,7 @@ def list_sessions(search: str, cwd: str | None, as_json: bool) -> int:
 @options.as_json
 def show(reference: str, number: int | None, member: str | None, as_json: bool) -> int:
     """Print a session's questions and answers."""
-    from researchkit.display import documents, markdown, screen
-    from researchkit.modes import mode_of
+    from researchkit.display import documents
 
     session = _open(reference)
     header = session.header()
@@ -86,15 +85,22 @@ def show(reference: str, number: int | None, member: str | None, as_json: bool) 
         streams.out_json(documents.session_json(header, turns))
         return 1 if damage else 0
     for turn in turns:
-        streams.show(markdown.question(turn))
-        for answer in turn.answers:
-            if mode_of(header.kind).shows(answer, verbose=True):
-                screen.print_answer(answer)
-        if turn.status == "running":
-            _print_progress(session, turn.turn, member)
-        screen.print_result(header.kind, turn)
+        _print_turn(session, header.kind, turn, member)
     streams.out(f"session_id: {session.id}")
     return 1 if damage else 0
+
+
+def _print_turn(session: "Session", kind: str, turn: "Turn", only_seat: str | None) -> None:
+    from researchkit.display import markdown, screen
+    from researchkit.modes import mode_of
+
+    streams.show(markdown.question(turn))
+    for answer in turn.answers:
+        if mode_of(kind).shows(answer, verbose=True):
+            screen.print_answer(answer)
+    if turn.status == "running":
+        _print_progress(session, turn.turn, only_seat)
+    screen.print_result(kind, turn)
 
 
 def _of_one_member(turn: "Turn", seat: str) -> "Turn":
@@ -131,7 +137,8 @@ def wait(reference: str, number: int | None, timeout: float | None, verbose: boo
     from researchkit.process import signals
 
     session = _open(reference)
-    header, number = session.header(), session.turn_number(number)
+    header = session.header()
+    number = session.turn_number(number)
     with signals.deferred() as interrupt:
         screen = Screen(session.id, header.kind, form=form_of(forms), verbose=verbose)
         turn = follow(session, number, screen, timeout, interrupt)

@@ -60,6 +60,12 @@ def repository_root(folder: Path) -> Path | None:
     return next((level for level in (folder, *folder.parents) if os.path.exists(level / ".git")), None)
 
 
+def levels_in_repository(folder: Path) -> list[Path]:
+    """The folder, and those above it up to the top of its repository."""
+    top = repository_root(folder) or folder
+    return [level for level in (folder, *folder.parents) if level.is_relative_to(top)]
+
+
 def within(folder: Path, path: str | Path) -> Path | None:
     """The real path of `path`, taken from `folder`, or None when `..` or a link leads out of it."""
     real = real_path(folder / path)

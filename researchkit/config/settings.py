@@ -12,7 +12,7 @@ from researchkit.config import members, patterns
 from researchkit.config.documents import Strict, read_toml, validated
 from researchkit.config.members import Member
 from researchkit.config.paths import PROJECT_FOLDER, config_dir, within
-from researchkit.config.vendors import data, vendor_named, vendors
+from researchkit.config.vendors import secret_patterns, vendor_named, vendors
 from researchkit.errors import ResearchKitError, suggest
 
 DEFAULT_TIMEOUT = 1800.0
@@ -81,8 +81,9 @@ def load_settings() -> Settings:
     if not os.path.exists(path):
         return Settings.model_construct()
     settings = validated(Settings, read_toml(path), path)
+    built_in = secret_patterns()
     for pattern in settings.unhide:
-        if pattern not in (built_in := data("secrets")["patterns"]):
+        if pattern not in built_in:
             raise ResearchKitError(f"{path}: unhide has {pattern}, not a built-in pattern.", suggest(pattern, built_in))
     return settings
 

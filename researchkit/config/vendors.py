@@ -1,5 +1,6 @@
 """The row of data that describes each harness, from `presets/data/harnesses.toml`."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,11 @@ class Vendor(NamedTuple):
     model_aliases: list[str] | None = None
     prompt_limit: int | None = None  # characters
     transient: Sequence[str] = ()  # globs in its private home that must not outlast a run: they may hold keys
+    credentials: Sequence[str] = ()  # gitignore patterns for its logins, which are hidden from every member
+    credential_places: Sequence[str] = ()  # paths that are hidden likewise
+    credentials_moved_by: Mapping[str, str] = {}  # a variable, and which of `credentials` it moves
+    sets_for_commands: Sequence[str] = ()  # variables by which a command knows that this CLI runs it
+    sets_when_offline: Sequence[str] = ()  # those that say that its sandbox limits the command's network
 
     def folder_in(self, home: Path, env: Mapping[str, str]) -> Path:
         moved = env.get(self.folder_variable)
@@ -47,6 +53,20 @@ def data(name: str) -> dict[str, Any]:
 @cache
 def vendors() -> dict[str, Vendor]:
     return {name: Vendor(name, **row) for name, row in data("harnesses")["harness"].items()}
+
+
+def secret_patterns() -> list[str]:
+    """The built-in ones."""
+    logins = [pattern for vendor in vendors().values() for pattern in vendor.credentials]
+    return [*data("secrets")["patterns"], *logins]
+
+
+def calling_harness() -> str | None:
+    """The CLI that runs this command, if one does."""
+    for vendor in vendors().values():
+        if any(os.environ.get(variable) for variable in vendor.sets_for_commands):
+            return vendor.name
+    return None
 
 
 def signature(tool: str) -> str:

@@ -1,11 +1,8 @@
 """What only a terminal gets: rendered Markdown, and a live row for each member."""
 
 import contextlib
-import re
 from collections.abc import Mapping
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
@@ -15,13 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from researchkit.config.text import inert
-from researchkit.display import streams
+from researchkit.display import literals, streams
 from researchkit.sessions.events import Busy
 
 _MAX_RENDERED = 200_000  # characters; rendering more takes longer than reading it plain
 _MAX_WIDTH = 120
 _NEWEST_LINES = 3
-_UNDERSCORED_FILE = re.compile(r"__\w+__(?=[./]\w)")
 
 
 def _print(*parts: RenderableType) -> None:
@@ -30,34 +26,14 @@ def _print(*parts: RenderableType) -> None:
     with console.capture() as captured:
         for part in parts:
             console.print(part)
-    streams.write(streams.STDOUT, captured.get())
-
-
-def _file_name(state: StateInline, silent: bool) -> bool:
-    """Keeps __init__.py from being read as a bold init."""
-    found = _UNDERSCORED_FILE.match(state.src, state.pos, state.posMax)
-    if found:
-        state.pending += "" if silent else found[0]
-        state.pos = found.end()
-    return found is not None
-
-
-def _rendered(text: str) -> Markdown:
-    text = inert(text)
-    rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False)
-    # Rich drops anything that looks like HTML, which would lose the <T> of List<T>. Entities could spell an escape.
-    parser = (
-        MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["entity", "autolink"])
-    )
-    parser.inline.ruler.before("emphasis", "file_name", _file_name)
-    rendered.parsed = parser.parse(text)
-    return rendered
+    streams.write(streams.STDOUT, literals.restored(captured.get()))
 
 
 def show(markdown: str) -> None:
     if len(markdown) <= _MAX_RENDERED:
         with contextlib.suppress(Exception):  # what a model wrote is shown even if it cannot be rendered
-            return _print(_rendered(markdown), "")
+            rendered = Markdown(literals.protected(inert(markdown)), code_theme="ansi_dark", hyperlinks=False)
+            return _print(rendered, "")
     return streams.out(markdown + "\n")
 
 

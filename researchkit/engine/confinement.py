@@ -55,16 +55,26 @@ def confinement(installed: Installed, request: Request, launch: Launch, workspac
         else:
             hidden.append(folder)
 
-    def inside(paths: Iterable[Path], tops: list[Path]) -> list[Path]:
-        return [path for path in map(real_path, paths) if any(path.is_relative_to(top) for top in tops)]
+    needed = _needed_by_the_cli(installed, request, launch, hidden)
+    read_only += [path for path in _inside(needed, hidden) if path not in hidden]
+    written = [request.state, request.scratch, request.cache, *launch.needs, *launch.links.values()]
+    return Confinement(hidden, read_only, writable=_inside(written, [*hidden, *read_only]))
 
+
+def _inside(paths: Iterable[Path], folders: list[Path]) -> list[Path]:
+    real_paths = map(real_path, paths)
+    return [path for path in real_paths if any(path.is_relative_to(folder) for folder in folders)]
+
+
+def _needed_by_the_cli(installed: Installed, request: Request, launch: Launch, hidden: list[Path]) -> list[Path]:
+    needed = list(_runtime(installed, launch.env))
+    needed += [picture.path for picture in request.pictures]
     settings = [*launch.env.values(), *installed.host.files.values()]
-    needed = [*_runtime(installed, launch.env), *(each.path for each in request.pictures)]
-    needed += [path for top in hidden for path in _files_named_in(settings, top)]
-    needed += [Path(launch.env["SSL_CERT_DIR"])] if launch.env.get("SSL_CERT_DIR") else []
-    exposed = [path for path in inside(needed, hidden) if path not in hidden]
-    own = [request.state, request.scratch, request.cache, *launch.needs, *launch.links.values()]
-    return Confinement(hidden, [*read_only, *exposed], writable=inside(own, [*hidden, *read_only]))
+    for folder in hidden:
+        needed += _files_named_in(settings, folder)
+    if certificates := launch.env.get("SSL_CERT_DIR"):
+        needed.append(Path(certificates))
+    return needed
 
 
 def _holds_the_users_set_up(folder: Path) -> bool:

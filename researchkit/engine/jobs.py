@@ -15,7 +15,7 @@ from researchkit.engine import preflight
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.process import programs
 from researchkit.sessions import leftovers, locks
-from researchkit.sessions.model import Answer, Attached, Header, Problem, Seat, Terms, Turn, now
+from researchkit.sessions.model import Answer, Attached, Header, Policy, Problem, Seat, Turn, now
 from researchkit.sessions.store import Files, Session, storage_error
 
 
@@ -24,7 +24,7 @@ class Job:
     kind: str
     question: str
     cwd: Path
-    terms: Terms
+    policy: Policy
     session: Session | None = None
     join: Sequence[Member] = ()
     drop: Sequence[str] = ()
@@ -44,12 +44,11 @@ class Job:
     def header(self) -> Header:
         if self.session:
             return self.session.header()
-        session_id, title = f"rks_{os.urandom(6).hex()}", text.one_line(self.question, 200)
         return Header(
-            session_id=session_id,
+            session_id=f"rks_{os.urandom(6).hex()}",
             kind=self.kind,
             cwd=str(self.cwd),
-            title=title,
+            title=text.one_line(self.question, 200),
             topic=self.topic,
             created_at=now(),
             updated_at=now(),
@@ -59,30 +58,33 @@ class Job:
         """The turn that this job makes next in `header`'s session. The header gets the job's seats and folder."""
         if self.check:
             self.check(header)
-        header.cwd = self.terms.root or str(self.cwd)
+        header.cwd = self.policy.root or str(self.cwd)
         header.added_dirs = list(dict.fromkeys([*header.added_dirs, *self.added_dirs]))
         seats = self._seat(header)
-        answers = [Answer(seat=seat.seat, member=str(seat.member), harness=seat.harness) for seat in seats]
-        if not answers and not self.given:
-            raise nobody_left()
-        if self.terms.quorum is not None and not 0 < self.terms.quorum <= len(answers):
-            raise ResearchKitError(f"--quorum cannot be {self.terms.quorum}.", f"Give 1 to {len(answers)}.")
-        for place, lens in enumerate(list(self.terms.lenses)[: len(answers)]):
-            answers[place] = answers[place].model_copy(update={"lens": lens})
-        for spec, reason, hint in self.skipped:
-            error = Problem(kind="model", message=reason[0].upper() + reason[1:], hint=hint)
-            answers.append(Answer(seat=spec, member=spec, harness=None, status="skipped", error=error))
+        answers = self._placeholders(seats)
         return Turn(
             turn=header.turn_count + 1,
             question=self.question,
             cwd=str(self.cwd),
             started_at=now(),
             attachments=list(self.attachments),
-            terms=self.terms,
+            policy=self.policy,
             options=self.options,
-            answers=[*self.given, *answers],
+            answers=[*self.given, *answers, *map(_skipped_answer, self.skipped)],
             notices=[*self.notices, *map(str, self.skipped), *self._billing_warnings(seats)],
         )
+
+    def _placeholders(self, seats: list[Seat]) -> list[Answer]:
+        if not seats and not self.given:
+            raise nobody_left()
+        quorum = self.policy.quorum
+        if quorum is not None and not 0 < quorum <= len(seats):
+            raise ResearchKitError(f"--quorum cannot be {quorum}.", f"Give 1 to {len(seats)}.")
+        lenses = iter(self.policy.lenses)
+        return [
+            Answer(seat=seat.seat, member=str(seat.member), harness=seat.harness, lens=next(lenses, None))
+            for seat in seats
+        ]
 
     def _billing_warnings(self, seats: list[Seat]) -> list[str]:
         members = list(self.others)
@@ -95,6 +97,12 @@ class Job:
         reseat(header, self.join, self.drop)
         only = {_seat_named(header, name).seat for name in self.only}
         return [seat for seat in header.active if not only or seat.seat in only]
+
+
+def _skipped_answer(skipped: Skipped) -> Answer:
+    sentence = skipped.reason[0].upper() + skipped.reason[1:]
+    error = Problem(kind="model", message=sentence, hint=skipped.hint)
+    return Answer(seat=skipped.spec, member=skipped.spec, harness=None, status="skipped", error=error)
 
 
 def reseat(header: Header, join: Sequence[Member], drop: Sequence[str]) -> None:
@@ -133,7 +141,8 @@ def submit(job: Job) -> SubmittedTurn:
             return _store(job)
         with locks.holding(private.make_dir(sessions_dir()) / ".topics"):
             if session := next(Session.on_topics(job.topic), None):  # another process has just opened it
-                job.session, job.join = session, ()
+                job.session = session
+                job.join = ()
             return _store(job)
     except OSError as error:
         raise storage_error(error) from None

@@ -19,8 +19,13 @@ def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Memb
     chosen, skipped = presets.choose(choice, settings, project)
     if not choice.flagship:
         return chosen, skipped, []
-    flagships = [flagship(member.harness, settings) for member in chosen]
-    return [member for member, _ in flagships], skipped, [notice for _, notices in flagships for notice in notices]
+    flagships = []
+    notices = []
+    for member in chosen:
+        strongest, remarks = flagship(member.harness, settings)
+        flagships.append(strongest)
+        notices += remarks
+    return flagships, skipped, notices
 
 
 def flagship(name: str, settings: Settings) -> tuple[Member, list[str]]:

@@ -18,7 +18,7 @@ def request_for(
     harness: Harness, *, prompt: str, question: Question, memory: Memory, workspace: Workspace, folder: Path
 ) -> Request:
     """`folder` is the seat's own."""
-    terms = question.terms
+    policy = question.policy
     return Request(
         prompt=prompt,
         cwd=folder / "home" / "empty",
@@ -27,22 +27,22 @@ def request_for(
         cache=shared_cache(harness.name, folder / "cache"),
         new_id=str(uuid.uuid4()),
         resume=memory.vendor_id,
-        persist=terms.remember,
+        persist=policy.remember,
         model=memory.model,
         effort=memory.effort,
-        system=briefing.system_prompt(terms, workspace),
-        replace_system=terms.replace_system,
-        web=terms.access == "web",
-        tools=workspace.tools(terms),
+        system=briefing.system_prompt(policy, workspace),
+        replace_system=policy.replace_system,
+        web=policy.access == "web",
+        tools=workspace.tools(policy),
         door=server.relay(folder / "run"),
         pictures=_pictures(question, workspace) if harness.takes_pictures else [],
-        max_turns=terms.max_turns,
-        budget_usd=terms.budget_usd,
+        max_turns=policy.max_turns,
+        budget_usd=policy.budget_usd,
     )
 
 
 def _pictures(question: Question, workspace: Workspace) -> list[Picture]:
-    files = workspace.view(question.terms).attachments
+    files = workspace.view(question.policy).attachments
     pictures = []
     for item in question.attachments:
         if item.is_image:

@@ -5,17 +5,17 @@ import hashlib
 from researchkit.engine.workspace import Workspace
 from researchkit.harnesses.contract import Harness
 from researchkit.harnesses.events import Spent
-from researchkit.sessions.model import Memory, Terms, Usage
+from researchkit.sessions.model import Memory, Policy, Usage
 
 
-def frozen_settings(terms: Terms, workspace: Workspace) -> list[str]:
+def frozen_settings(policy: Policy, workspace: Workspace) -> list[str]:
     """Vendors freeze a session's instructions, and some its folder and tools, when it opens.
 
     The first digest is the one to store. The second is what release 0.1.0 stored, which froze added folders too.
     """
-    tools = terms.tools if terms.access == "project" else workspace.tools(terms)
-    frozen = (str(workspace.project), terms.system, terms.replace_system, tools)
-    return [_digest((*frozen, folders)) for folders in ([], terms.extra_dirs)]
+    tools = policy.tools if policy.access == "project" else workspace.tools(policy)
+    frozen = (str(workspace.project), policy.system, policy.replace_system, tools)
+    return [_digest((*frozen, folders)) for folders in ([], policy.extra_dirs)]
 
 
 def reason_to_rebuild(memory: Memory, settings: list[str], harness: Harness) -> str | None:

@@ -12,8 +12,9 @@ from researchkit.config import log
 from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
 from researchkit.config.text import counted
+from researchkit.engine.context import TurnContext
 from researchkit.engine.jobs import SubmittedTurn
-from researchkit.engine.member import MemberRun, TurnContext
+from researchkit.engine.member import MemberRun
 from researchkit.engine.question import Question
 from researchkit.engine.recorder import Recorder
 from researchkit.engine.workspace import Workspace
@@ -21,7 +22,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.process.threads import in_thread
 from researchkit.sessions import events, leftovers
 from researchkit.sessions.events import Listener
-from researchkit.sessions.model import SEATS_ROUND, Answer, Problem, Round, Turn, now
+from researchkit.sessions.model import SEATS_ROUND, Answer, Memory, Problem, Round, Turn, now
 
 POLL = 0.05  # seconds between looks at the queue, the cancel mark and the caller's wish to stop
 Rounds = Callable[["Run"], Awaitable[None]]
@@ -54,8 +55,8 @@ class Run:
 
     async def ask(self, name: str, members: Mapping[str, Member], question: Question) -> list[Answer]:
         """A further round: ask `members`, each under its own label, at once. It is added to `turn.rounds`."""
-        waiting = [Answer(seat=seat, member=str(member), harness=member.harness) for seat, member in members.items()]
-        self._advance(rounds=[*self.turn.rounds, Round(name=name, answers=waiting)])
+        waiting = [_placeholder(label, member) for label, member in members.items()]
+        self._store(self.turn.with_round(Round(name=name, answers=waiting)))
         return await self._round(name, waiting, members, question)
 
     def report(self, result: BaseModel) -> None:
@@ -72,7 +73,7 @@ class Run:
 
         if earlier := await in_thread(ahead):
             self.notice(f"Queued behind turn {earlier[-1]} of this session.")
-            self._advance()
+            self._store(self.turn)
         while earlier:
             await anyio.sleep(POLL)
             earlier = await in_thread(ahead)
@@ -81,18 +82,22 @@ class Run:
         self, name: str, waiting: list[Answer], members: Mapping[str, Member], question: Question
     ) -> list[Answer]:
         context = await self._turn_context()
-        asked = [MemberRun(context, question, answer, members[answer.seat]) for answer in waiting]
+        keep_replaced = partial(self._keep_replaced, name)
+        asked = [MemberRun(context, question, answer, members[answer.seat], keep_replaced) for answer in waiting]
         given = len(self.turn.answered) if name == SEATS_ROUND else 0
-        quorum = question.terms.quorum
+        quorum = question.policy.quorum
         outcomes: dict[str, Answer] = {}
 
         def answered() -> int:
             return given + sum(answer.status == "answered" for answer in outcomes.values())
 
+        def has_quorum() -> bool:
+            return quorum is not None and answered() >= quorum
+
         def deliver(member_run: MemberRun, answer: Answer) -> None:
             outcomes[answer.seat] = answer
-            self._keep(name, answer, member_run)
-            if quorum and answered() >= quorum:
+            self._keep(name, answer, member_run.memory)
+            if has_quorum():
                 tasks.cancel_scope.cancel()
 
         try:
@@ -100,24 +105,27 @@ class Run:
                 for member_run in asked:
                     tasks.start_soon(member_run.run, deliver)
         finally:
-            notes = [f"The quorum of {quorum} was reached first."] if quorum and answered() >= quorum else []
-            for member_run in (each for each in asked if each.seat not in outcomes):
-                outcomes[member_run.seat] = member_run.cancelled(notes)
-                self._keep(name, outcomes[member_run.seat], member_run)
-        if quorum and answered() < quorum:
+            notes = [f"The quorum of {quorum} was reached first."] if has_quorum() else []
+            for member_run in asked:
+                if member_run.seat not in outcomes:
+                    outcomes[member_run.seat] = member_run.cancelled(notes)
+                    self._keep(name, outcomes[member_run.seat])
+        if quorum and not has_quorum():
             self.notice(f"The quorum of {quorum} was not reached: {counted(answered(), 'member')} answered.")
         return [outcomes[answer.seat] for answer in waiting]
 
-    def _keep(self, name: str, answer: Answer, member_run: MemberRun) -> None:
-        self.turn = self.turn.with_answer(name, answer, replaced=member_run.replaced)
-        self._advance()
-        if answer.status != "cancelled" and member_run.has_memory:
-            self._recorder.store(partial(self.session.remember, answer.seat, member_run.memory))
+    def _keep(self, name: str, answer: Answer, memory: Memory | None = None) -> None:
+        self._store(self.turn.with_answer(name, answer))
+        if memory:
+            self._recorder.store(partial(self.session.remember, answer.seat, memory))
         self._recorder.announce(events.Answered(round=name, answer=answer))
 
-    def _advance(self, **changes: object) -> None:
-        self.turn = self.turn.model_copy(update=changes)
-        self._recorder.store(partial(self.session.save, self.turn))
+    def _keep_replaced(self, name: str, answer: Answer) -> None:
+        self._store(self.turn.with_round(Round(name=name, answers=[answer], replaced=True)))
+
+    def _store(self, turn: Turn) -> None:
+        self.turn = turn
+        self._recorder.store(partial(self.session.save, turn))
 
     async def _turn_context(self) -> TurnContext:
         if self._context is not None:
@@ -135,9 +143,14 @@ class Run:
         return self._context
 
 
+def _placeholder(label: str, member: Member) -> Answer:
+    return Answer(seat=label, member=str(member), harness=member.harness)
+
+
 def run_turn(submitted: SubmittedTurn, rounds: Rounds, listener: Listener, should_stop: ShouldStop = never) -> Turn:
     """Run the turn to its end, or until it is told to stop or somebody cancels it. Returns it as it was stored."""
-    session, turn = submitted.session, submitted.turn
+    session = submitted.session
+    turn = submitted.turn
     recorder = Recorder(session, turn.turn, listener)
     recorder.announce(started(session.id, submitted.kind, turn))
     for notice in turn.notices:

@@ -79,12 +79,7 @@ def shared_cache(harness: str, fallback: Path) -> Path:
 def stage(seat: str, installed: Installed, request: Request, workspace: Workspace, sandbox: Sandbox | None) -> Staged:
     if network.forbidden():
         raise CannotLaunch(SANDBOXED)
-    for folder in (request.scratch, request.cwd):  # what a killed turn left
-        shutil.rmtree(folder, ignore_errors=True)
-    leftovers.clear_home(request.state, installed.vendor.transient)
-    for folder in (request.state, request.cwd, request.cache, request.scratch / "tmp"):
-        private.make_dir(folder)
-
+    _prepare_folders(request, installed)
     skills = skill_names(installed.harness.skill_dirs(installed.host, request.prompt))
     request = request._replace(skills=skills)
     launch = installed.harness.launch(request, installed.host)
@@ -105,6 +100,14 @@ def stage(seat: str, installed: Installed, request: Request, workspace: Workspac
         staged.clear()
         raise
     return staged
+
+
+def _prepare_folders(request: Request, installed: Installed) -> None:
+    for folder in (request.scratch, request.cwd):  # what a killed turn left
+        shutil.rmtree(folder, ignore_errors=True)
+    leftovers.clear_home(request.state, installed.vendor.transient)
+    for folder in (request.state, request.cwd, request.cache, request.scratch / "tmp"):
+        private.make_dir(folder)
 
 
 def _environment(launch: Launch, request: Request, workspace: Workspace) -> dict[str, str]:

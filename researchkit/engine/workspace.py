@@ -9,29 +9,29 @@ from researchkit.door.view import ATTACHMENT, View
 from researchkit.harnesses.contract import HISTORY_TOOLS
 from researchkit.project.secrets import Rule, Secrets
 from researchkit.project.tree import Tree
-from researchkit.sessions.model import Terms, Turn
+from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
 
 class Workspace:
     def __init__(self, turn: Turn, session: Session | None, settings: Settings) -> None:
         self.project = Path(turn.cwd)
-        self.root = Path(turn.terms.root or turn.cwd)  # a persona may work in a part of the project
-        self.extra = [*map(Path, turn.terms.extra_dirs)]
+        self.root = Path(turn.policy.root or turn.cwd)  # a persona may work in a part of the project
+        self.extra = [*map(Path, turn.policy.extra_dirs)]
         self.tree = Tree(self.project, Secrets.of([self.root, *self.extra], settings), self.extra)
         offered = session.attachments() if session else []
         self._attachments = {ATTACHMENT + path.name: path for path in offered}
         self._shared_view = View(self.tree, self._attachments)
 
-    def tools(self, terms: Terms) -> list[str]:
+    def tools(self, policy: Policy) -> list[str]:
         """Without the project, a member gets tools only to open what was attached."""
-        if terms.access != "project":
+        if policy.access != "project":
             return ["read", "grep"] if self._attachments else []
-        return [*terms.tools, *(HISTORY_TOOLS if terms.history else ())]
+        return [*policy.tools, *(HISTORY_TOOLS if policy.history else ())]
 
-    def view(self, terms: Terms, denied: Sequence[str] = ()) -> View:
+    def view(self, policy: Policy, denied: Sequence[str] = ()) -> View:
         """`denied` is what the user's own settings keep from this member's CLI."""
-        if terms.access != "project":
+        if policy.access != "project":
             return View(None, self._attachments)
         if not denied:
             return self._shared_view

@@ -95,19 +95,23 @@ async def awaited(ctx: Ctx, session: Session, number: int, seconds: float, offse
     ]
     text = paragraphs(markdown.whole_turn(kind, turn), *notices, *skipped)
     reply = paged(text, offset, turn.status, f'wait(session="{session.id}", turn={number}, offset=%d)')
-    reply.session_id, reply.turn = session.id, number
+    reply.session_id = session.id
+    reply.turn = number
     if turn.status == "failed" and not mode_of(kind).succeeded(turn) and offset == 0:
         raise ToolError(paragraphs(reply.text, reply.next, f"session_id: {session.id}"))
     return reply
 
 
 def paged(text: str, offset: int, status: str, call: str) -> Reply:
-    text, offset = inert(text), max(offset, 0)
+    """`call` is how to get the next page, with %d for its offset."""
+    text = inert(text)
+    offset = max(offset, 0)
     # Other scripts take more tokens for a character, so a page is measured in bytes.
     page = text[offset : offset + PAGE].encode()[:PAGE].decode(errors="ignore")
-    reply, end = Reply(status=status, text=page), offset + len(page)
+    end = offset + len(page)
     if end < len(text):
-        reply.next_offset, reply.next = end, f"There are {len(text) - end:,} more characters: call {call % end}."
-    elif status == "running":
-        reply.next_offset, reply.next = end, f"Still running: call {call % end}."
-    return reply
+        more = f"There are {len(text) - end:,} more characters: call {call % end}."
+        return Reply(status=status, text=page, next_offset=end, next=more)
+    if status == "running":
+        return Reply(status=status, text=page, next_offset=end, next=f"Still running: call {call % end}.")
+    return Reply(status=status, text=page)

@@ -8,7 +8,7 @@ from researchkit.config.vendors import vendors
 from researchkit.display import tables
 from researchkit.engine import follow
 from researchkit.mcp.replies import WAIT, Ctx, Reply, awaited, explained, paged, started
-from researchkit.modes import decisions, mode_of, personas
+from researchkit.modes import decisions, mode_of, persona_catalog
 from researchkit.modes.mode import refuse
 from researchkit.process.threads import in_thread
 from researchkit.sessions import index
@@ -138,10 +138,10 @@ class Tools:
             if action == "ask":
                 who = {"session": session, "harnesses": _one(harness), "caller": _caller(ctx)}
                 return await self.start(ctx, "standing", **who, **asking)
-            found = await self._find(session, "standing")
+            found = await self._find(session, decisions.KIND)
             if action == "record":
-                recorded = await in_thread(lambda: decisions.record(found, **recording))
-                text = f"Recorded point {recorded['point']}."
+                recorded = await in_thread(lambda: decisions.record(found, decisions.Entry(**recording)))
+                text = f"Recorded point {recorded.point}."
             else:
                 text = decisions.render(await in_thread(lambda: decisions.report(found)))
         reply = paged(text, offset, "done", "this again with offset=%d")
@@ -156,7 +156,7 @@ class Tools:
             return await self.start(ctx, "persona", name=name, question=question, fresh=fresh)
         with explained():
             refuse("a call with no name", question=question, fresh=fresh)
-            usable, errors, _ = await in_thread(lambda: personas.check(self._project))
+            usable, errors, _ = await in_thread(lambda: persona_catalog.check(self._project))
         lines = [f"{found.name}: {found.summary}" for found in usable]
         return Reply(status="done", text="\n".join([*lines, *map(str, errors)]))
 

@@ -9,7 +9,7 @@ from researchkit.engine import preflight
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
-from researchkit.modes.inquiry import Inquiry, require_same_members
+from researchkit.modes.drafting import CommonOptions, require_same_members
 from researchkit.modes.prose import citation_problems, quoted
 from researchkit.process import programs
 from researchkit.sessions.model import Answer, Stored, Turn
@@ -29,17 +29,17 @@ class Advice(Stored):
     adviser: Adviser | None = None
 
 
-def seat_adviser(job: Job, inquiry: Inquiry, harness: str | None = None) -> Job:
+def seat_adviser(job: Job, common: CommonOptions, harness: str | None = None) -> Job:
     """The member named, else the flagship of `harness`, else the first flagship that is installed."""
-    job.terms.adviser = True
+    job.policy.adviser = True
     if job.session:
-        require_same_members(job, inquiry, "Leave out --session to start again with another adviser.")
+        require_same_members(job, common, "Leave out --session to start again with another adviser.")
         return job
-    specs = members.split(inquiry.harnesses)
+    specs = members.split(common.harnesses)
     if len(specs) > 1:
         raise ResearchKitError(f"{job.kind} has one adviser.", "Name one, or use `researchkit council`.")
     named = members.parse_one(specs[0]) if specs else None
-    if named is None or inquiry.flagship:
+    if named is None or common.flagship:
         name = named.harness if named else harness or _first_installed()
         named, notices = preflight.flagship(name, load_settings())
         job.notices += notices

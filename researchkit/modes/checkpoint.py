@@ -14,10 +14,10 @@ from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes.adviser import Advice, consult, seat_adviser, signature
-from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
 from researchkit.modes.prose import listed
-from researchkit.sessions.model import Turn
+from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
 
@@ -51,26 +51,27 @@ class Result(Advice):
     counsel: Counsel | None = None
 
 
-def _job(inquiry: Inquiry, packet: Packet) -> Job:
-    inquiry = inquiry._replace(context_files=[*packet.evidence, *inquiry.context_files])
-    job = draft("checkpoint", inquiry, system=paragraphs(prompt("adviser"), prompt("checkpoint")), remember=False)
+def _job(common: CommonOptions, packet: Packet) -> Job:
+    common = common._replace(context_files=[*packet.evidence, *common.context_files])
+    system = paragraphs(prompt("adviser"), prompt("checkpoint"))
+    job = draft("checkpoint", common, Policy(system=system, remember=False))
     parts = [
         ("task", packet.task),
         ("phase", packet.phase),
         *(("already_tried", text) for text in packet.tried),
         *(("constraint", text) for text in packet.constraint),
-        *(("earlier_counsel", _counsel_of(reference, inquiry)) for reference in packet.prior),
+        *(("earlier_counsel", _counsel_of(reference, common)) for reference in packet.prior),
         ("kind_of_answer_wanted", packet.want),
         ("question", job.question),
     ]
-    job.terms.prompt = well_formed(paragraphs(*(tagged(tag, text) for tag, text in parts if text)))
+    job.policy.prompt = well_formed(paragraphs(*(tagged(tag, text) for tag, text in parts if text)))
     if not job.attachments:
         job.notices.append("With no evidence the advice will be weak. Attach some with --evidence FILE or --diff.")
-    return seat_adviser(job, inquiry)
+    return seat_adviser(job, common)
 
 
-def _counsel_of(reference: str, inquiry: Inquiry) -> str:
-    session = Session.find(reference, "checkpoint" if reference == "last" else None, project_dir(inquiry.cwd))
+def _counsel_of(reference: str, common: CommonOptions) -> str:
+    session = Session.find(reference, "checkpoint" if reference == "last" else None, project_dir(common.cwd))
     turn = session.turn(session.header().turn_count)
     if result := turn.result.get("counsel") or turn.result.get("verdict"):
         return paragraphs(tagged("question", turn.question), json.dumps(result, ensure_ascii=False, indent=1))

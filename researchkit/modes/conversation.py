@@ -9,9 +9,9 @@ from researchkit.config.prompts import paragraphs, prompt
 from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
-from researchkit.modes.inquiry import Inquiry, draft, require_same_members, seat_chosen
+from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
 from researchkit.modes.mode import ALWAYS, CHANGES, PROJECT, SEVERAL_MEMBERS, Mode, NoOptions, NoResult
-from researchkit.sessions.model import Header
+from researchkit.sessions.model import Header, Policy
 from researchkit.sessions.store import Session, storage_error
 
 
@@ -23,13 +23,13 @@ class Seating:
     share: bool = False
 
 
-def _session_job(inquiry: Inquiry, seating: Seating) -> Job:
-    job = draft("session", inquiry, system=prompt("adviser"), share=seating.share)
+def _session_job(common: CommonOptions, seating: Seating) -> Job:
+    job = draft("session", common, Policy(system=prompt("adviser"), share=seating.share))
     if job.session is None:
         if flag := next((name for name, value in vars(seating).items() if value), None):
             raise ResearchKitError(f"--{flag} applies to a follow-up.", "Add --session ID, or use --harnesses.")
-        return seat_chosen(job, inquiry)
-    require_same_members(job, inquiry, "Use --add, --drop or --only, or start a new session.")
+        return seat_chosen(job, common)
+    require_same_members(job, common, "Use --add, --drop or --only, or start a new session.")
     added = [members.parse(spec) for spec in members.split(seating.add)]
     job.join = [member for member in added if isinstance(member, Member)]
     job.skipped = [member for member in added if isinstance(member, Skipped)]
@@ -56,9 +56,10 @@ def _once_each(seats: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(seat.lower() for seat in members.split(seats)))
 
 
-def _cold_job(inquiry: Inquiry, options: NoOptions) -> Job:
+def _cold_job(common: CommonOptions, options: NoOptions) -> Job:
     system = paragraphs(prompt("adviser"), prompt("cold"))
-    return seat_chosen(draft("advise", inquiry, system=system, access="nothing", remember=False), inquiry)
+    job = draft("advise", common, Policy(system=system, access="nothing", remember=False))
+    return seat_chosen(job, common)
 
 
 async def _rounds(run: Run) -> None:

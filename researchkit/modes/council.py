@@ -9,17 +9,17 @@ from pydantic import Field
 from researchkit.config import members
 from researchkit.config.prompts import paragraphs, prompt, tagged
 from researchkit.config.vendors import data
-from researchkit.engine import briefing, shapes
+from researchkit.engine import shapes, transcript
 from researchkit.engine.jobs import Job
 from researchkit.engine.question import Question
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes import sources, verdicts
-from researchkit.modes.inquiry import Inquiry, draft, seat_chosen
+from researchkit.modes.drafting import CommonOptions, draft, seat_chosen
 from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode
 from researchkit.modes.sources import Source
 from researchkit.modes.verdicts import CountedVerdict, Verdict
-from researchkit.sessions.model import Answer, Problem, Stored, Terms, Turn
+from researchkit.sessions.model import Answer, Policy, Problem, Stored, Turn
 from researchkit.sessions.store import Session
 
 
@@ -38,22 +38,26 @@ class WebResult(Result):
     sources: list[Source] | None = None
 
 
-def _council_job(inquiry: Inquiry, options: Options) -> Job:
-    return _convene(draft("council", inquiry, system=prompt("adviser"), remember=False), inquiry, options)
+def _council_job(common: CommonOptions, options: Options) -> Job:
+    job = draft("council", common, Policy(system=prompt("adviser"), remember=False))
+    return _convene(job, common, options)
 
 
-def _explore_job(inquiry: Inquiry, options: Options) -> Job:
+def _explore_job(common: CommonOptions, options: Options) -> Job:
     system = paragraphs(prompt("adviser"), prompt("web"))
-    return _convene(draft("explore", inquiry, system=system, access="web", remember=False), inquiry, options)
+    job = draft("explore", common, Policy(system=system, access="web", remember=False))
+    return _convene(job, common, options)
 
 
-def _convene(job: Job, inquiry: Inquiry, options: Options) -> Job:
+def _convene(job: Job, common: CommonOptions, options: Options) -> Job:
     _name_chair(job, options.chair)
-    seat_chosen(job, inquiry)
+    seat_chosen(job, common)
     if options.lenses:
-        job.terms.lenses = data("lenses")
-        if len(job.join) > len(job.terms.lenses):
-            raise ResearchKitError(f"There are {len(job.terms.lenses)} lenses.", "Ask fewer members, or drop --lenses.")
+        job.policy.lenses = data("lenses")
+        if len(job.join) > len(job.policy.lenses):
+            raise ResearchKitError(
+                f"There are {len(job.policy.lenses)} lenses.", "Ask fewer members, or drop --lenses."
+            )
     return job
 
 
@@ -64,11 +68,11 @@ def verdict_job(session: Session, chair: str | None, timeout: float | None) -> J
     if not last.answered:
         raise ResearchKitError("The last turn has no answer to judge.", "Ask a question first.")
     earlier = [turn.question for turn in map(session.turn, range(max(last.turn - 5, 1), last.turn))]
-    job = draft(
-        "council", Inquiry(last.question, header.cwd, timeout=timeout, add_dirs=last.terms.extra_dirs), remember=False
-    )
-    job.terms.prompt = paragraphs(*(tagged("earlier_question", text) for text in earlier), last.question)
-    job.attachments, job.given = last.attachments, last.answered
+    common = CommonOptions(question=last.question, cwd=header.cwd, timeout=timeout, add_dirs=last.policy.extra_dirs)
+    job = draft("council", common, Policy(remember=False))
+    job.policy.prompt = paragraphs(*(tagged("earlier_question", text) for text in earlier), last.question)
+    job.attachments = last.attachments
+    job.given = last.answered
     offered = {item.file for item in last.attachments}
     job.files = {path.name: path.open("rb") for path in session.attachments() if path.name in offered}
     _name_chair(job, chair)
@@ -76,9 +80,11 @@ def verdict_job(session: Session, chair: str | None, timeout: float | None) -> J
 
 
 def _name_chair(job: Job, spec: str | None) -> None:
-    chair = members.parse_one(spec) if spec else None
-    job.options = {"chair": chair and str(chair)}
-    job.others = [chair] if chair else []
+    job.options = {"chair": None}
+    if spec:
+        chair = members.parse_one(spec)
+        job.options["chair"] = str(chair)
+        job.others = [chair]
 
 
 async def _council_rounds(run: Run) -> None:
@@ -99,7 +105,7 @@ async def _judge(run: Run, result: Result) -> None:
     answered = run.turn.answered
     if not answered:
         return
-    lettered = briefing.shuffled(answered)
+    lettered = transcript.shuffled(answered)
     question = _question_for_chair(run.turn, lettered)
     candidates = [run.turn.options.get("chair"), *(answer.member for answer in answered)]
     failure: Problem | None = None
@@ -119,21 +125,21 @@ async def _judge(run: Run, result: Result) -> None:
 
 
 def _question_for_chair(turn: Turn, lettered: dict[str, Answer]) -> Question:
-    reads = turn.terms.access == "project"
-    asked = briefing.cut(briefing.spelt_out(Question.of(turn)), briefing.MAX_TRANSCRIPT // 2)
+    reads = turn.policy.access == "project"
+    asked = transcript.cut(Question.of(turn).spelt_out(), transcript.MAX_TRANSCRIPT // 2)
     text = prompt(
         "chair",
         checking=prompt("chair-reads" if reads else "chair-blind"),
         question=tagged("question", asked),
-        answers=briefing.unnamed(lettered),
+        answers=transcript.unnamed(lettered),
     )
-    terms = Terms(
+    policy = Policy(
         access="project" if reads else "nothing",
-        extra_dirs=turn.terms.extra_dirs,
+        extra_dirs=turn.policy.extra_dirs,
         remember=False,
-        timeout=turn.terms.timeout,
+        timeout=turn.policy.timeout,
     )
-    return Question(text, terms, shape=Verdict)
+    return Question(text, policy, shape=Verdict)
 
 
 def _render(result: Result, turn: Turn) -> str:

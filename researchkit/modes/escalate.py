@@ -16,9 +16,9 @@ from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import Host
 from researchkit.modes.adviser import Advice, consult
-from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.modes.mode import ALWAYS, Mode
-from researchkit.sessions.model import Stored, Turn
+from researchkit.sessions.model import Policy, Stored, Turn
 
 MAX_PACKET = 200_000
 _SAY_WHO = "Say who is asking with --from MODEL@EFFORT, or go on without this advice."
@@ -49,30 +49,35 @@ class Result(Advice):
     route: Route | None = None
 
 
-def _job(inquiry: Inquiry, options: Options) -> Job:
-    """`inquiry.question` is the packet; with context files it may be left out."""
+def _job(common: CommonOptions, options: Options) -> Job:
+    """`common.question` is the packet; with context files it may be left out."""
     if os.environ.get("RESEARCHKIT_MEMBER"):
         raise _refused("recursion", "an adviser cannot escalate", "Answer from what you have.")
-    if inquiry.question is None and inquiry.context_files:
-        inquiry = inquiry._replace(question="Advise on the attached packet.")
-    if not (inquiry.question or "").strip():
+    if common.question is None and common.context_files:
+        common = common._replace(question="Advise on the attached packet.")
+    if not (common.question or "").strip():
         raise ResearchKitError(
             "The packet is blank.", "Pipe in the task, evidence and question, or use --context-file."
         )
-    terms = {"access": "nothing", "remember": False, "adviser": True, "replace_system": True}
-    job = draft("escalate", inquiry, system=prompt("escalate"), **terms)
-    if any(item.media_type for item in job.attachments):
-        raise ResearchKitError("The packet must be text.", "For an image or a PDF, use `researchkit checkpoint`.")
-    size = sum(item.size or len(item.text) for item in job.attachments) or len(job.question)
-    if max(size, len(job.question)) > MAX_PACKET:
-        raise ResearchKitError(f"The packet is over {MAX_PACKET:,} characters.", "Shorten it.", kind="too_large")
-    if job.attachments and not any(item.text.strip() for item in job.attachments):
-        raise ResearchKitError("The packet is blank.", "Describe the task, the evidence and the question.")
-    model, _, effort = (_calling_model() if options.caller is None else options.caller).rpartition("@")
+    policy = Policy(system=prompt("escalate"), replace_system=True, access="nothing", remember=False, adviser=True)
+    job = draft("escalate", common, policy)
+    _check_packet(job)
+    caller = _calling_model() if options.caller is None else options.caller
+    model, _, effort = caller.rpartition("@")
     target = route(model, effort)
     job.join = [target]
     job.options = {"from": f"{model}@{effort}", "to": f"{target.model}@{target.effort}", "effort": target.effort}
     return job
+
+
+def _check_packet(job: Job) -> None:
+    if any(item.media_type for item in job.attachments):
+        raise ResearchKitError("The packet must be text.", "For an image or a PDF, use `researchkit checkpoint`.")
+    attached_size = sum(item.size or len(item.text) for item in job.attachments)
+    if max(attached_size, len(job.question)) > MAX_PACKET:
+        raise ResearchKitError(f"The packet is over {MAX_PACKET:,} characters.", "Shorten it.", kind="too_large")
+    if job.attachments and not any(item.text.strip() for item in job.attachments):
+        raise ResearchKitError("The packet is blank.", "Describe the task, the evidence and the question.")
 
 
 def route(model: str, effort: str) -> Member:
@@ -85,7 +90,9 @@ def route(model: str, effort: str) -> Member:
     if len(tiers) != 1:
         kind = "ambiguous_context" if tiers else "unknown_context"
         raise _refused(kind, f"{model} is not exactly one of {', '.join(routes['tiers'])}")
-    step = efforts.index(effort) + (routes["top_tier"] in tiers)
+    step = efforts.index(effort)
+    if routes["top_tier"] in tiers:
+        step += 1
     if step == len(efforts):
         hint = "Ask another vendor with `researchkit checkpoint`, or go on without this advice."
         raise _refused("ceiling", f"nothing is stronger than {model} at {effort}", hint)

@@ -18,9 +18,9 @@ from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes import pages
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser
-from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
-from researchkit.sessions.model import Attached, Header, Stored, Turn
+from researchkit.sessions.model import Attached, Header, Policy, Stored, Turn
 from researchkit.sessions.store import Session, storage_error
 
 MAX_QUESTIONS = 8
@@ -83,20 +83,20 @@ class Result(Advice):
     interview: NeedsInput | Ready | None = None
 
 
-def _job(inquiry: Inquiry, options: Options) -> Job:
-    if inquiry.session is None:
+def _job(common: CommonOptions, options: Options) -> Job:
+    if common.session is None:
         if options.answer is not None or options.stop:
             raise ResearchKitError("--answer and --stop do not apply to a new interview.", "Add --session ID.")
-        return _opening_job(inquiry, options.report)
-    if inquiry.question is not None:
+        return _opening_job(common, options.report)
+    if common.question is not None:
         raise ResearchKitError("An interview keeps its topic.", "Reply with --answer TEXT.")
-    return _answering_job(inquiry, options)
+    return _answering_job(common, options)
 
 
-def _opening_job(inquiry: Inquiry, report: str | None) -> Job:
-    job = draft("interview", inquiry, system=prompt("interview"))
+def _opening_job(common: CommonOptions, report: str | None) -> Job:
+    job = draft("interview", common, Policy(system=prompt("interview")))
     job.options = {"expect": "step", "report": _report_path(report)}
-    seat_adviser(job, inquiry)
+    seat_adviser(job, common)
     if re.fullmatch(r"https?://\S+", job.question):
         page, notices = pages.fetch(job.question)
         job.attachments = [*job.attachments, Attached(name=job.question, text=page)]
@@ -110,41 +110,57 @@ def newest_step(session: Session) -> Turn | None:
     return next((turn for turn in map(session.turn, numbers) if turn.result.get("interview")), None)
 
 
-def _answering_job(inquiry: Inquiry, options: Options) -> Job:
-    stop, report = options.stop, options.report
-    given = "(No answer.)" if stop and options.answer is None else options.answer
-    job = draft("interview", inquiry._replace(question=given), system=prompt("interview"))
-    assert job.session
-    count = job.session.header().turn_count
-    last = newest_step(job.session)
-    step = Result.model_validate(last.result).interview if last else None
-    if isinstance(step, Ready):
-        raise ResearchKitError("This interview is over.", f"Its report is {step.report_path}.")
-    asked = step.question if step else Asked()
-    by_number = {str(number): option for number, option in enumerate(asked.options, 1)}
-    if by_number and re.fullmatch(r"\d", job.question) and job.question not in by_number:
-        raise ResearchKitError(f"There is no option {job.question}.", f"Give 1 to {len(by_number)}, or words.")
-    job.question = by_number.get(job.question, job.question)
+def _answering_job(common: CommonOptions, options: Options) -> Job:
+    answer = options.answer
+    if options.stop and answer is None:
+        answer = "(No answer.)"
+    job = draft("interview", common._replace(question=answer), Policy(system=prompt("interview")))
+    session = job.session
+    assert session
+    turn_count = session.header().turn_count
+    asked = _pending_question(session)
+    job.question = _in_words(job.question, asked)
 
     confirmed = asked.kind == "confirm" and bool(_YES.fullmatch(job.question))
-    if confirmed or stop:
-        expect, orders = "report", [None if confirmed else prompt("interview-stopped"), prompt("interview-report")]
-    elif asked.number >= MAX_QUESTIONS:
-        expect, orders = "confirm", [prompt("interview-confirm")]
-    else:
-        expect, orders = "step", []
-    job.terms.prompt = paragraphs(f"The developer answers: {job.question}", *orders)
-    path = _report_path(report) or job.session.turn(count).options.get("report")
+    expect, orders = _next_step(asked, confirmed=confirmed, stop=options.stop)
+    job.policy.prompt = paragraphs(f"The developer answers: {job.question}", orders)
+    path = _report_path(options.report) or session.turn(turn_count).options.get("report")
     job.options = {"expect": expect, "report": path, "asked": asked.number, "confirmed": confirmed}
 
     def still_pending(header: Header) -> None:
-        if header.turn_count != count or (job.session and job.session.live_turns()):
-            raise ResearchKitError(
-                "The adviser is still on the last answer.", f"Run: researchkit sessions wait {header.session_id}"
-            )
+        if header.turn_count != turn_count or session.live_turns():
+            hint = f"Run: researchkit sessions wait {session.id}"
+            raise ResearchKitError("The adviser is still on the last answer.", hint)
 
     job.check = still_pending
-    return seat_adviser(job, inquiry)
+    return seat_adviser(job, common)
+
+
+def _pending_question(session: Session) -> Asked:
+    last = newest_step(session)
+    step = Result.model_validate(last.result).interview if last else None
+    if isinstance(step, Ready):
+        raise ResearchKitError("This interview is over.", f"Its report is {step.report_path}.")
+    return step.question if step else Asked()
+
+
+def _in_words(answer: str, asked: Asked) -> str:
+    """An option's number becomes its text."""
+    by_number = {str(number): option for number, option in enumerate(asked.options, 1)}
+    if by_number and re.fullmatch(r"\d", answer) and answer not in by_number:
+        raise ResearchKitError(f"There is no option {answer}.", f"Give 1 to {len(by_number)}, or words.")
+    return by_number.get(answer, answer)
+
+
+def _next_step(asked: Asked, *, confirmed: bool, stop: bool) -> tuple[str, str]:
+    """The shape of the next reply, and what the adviser is told so that it gives one."""
+    if confirmed:
+        return "report", prompt("interview-report")
+    if stop:
+        return "report", paragraphs(prompt("interview-stopped"), prompt("interview-report"))
+    if asked.number >= MAX_QUESTIONS:
+        return "confirm", prompt("interview-confirm")
+    return "step", ""
 
 
 def _report_path(given: str | None) -> str | None:

@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Rounds
 from researchkit.errors import ResearchKitError, closest
-from researchkit.modes.inquiry import Inquiry
+from researchkit.modes.drafting import CommonOptions
 from researchkit.sessions.model import Answer, Stored, Turn
 
 OptionsT = TypeVar("OptionsT")
 ResultT = TypeVar("ResultT", bound=Stored)
 
-# Groups of the fields of `Inquiry`.
+# Groups of the fields of `CommonOptions`.
 ALWAYS = ("question", "cwd", "context_files", "timeout", "by_model")
 ONE_ADVISER = ("harnesses", "flagship")
 SEVERAL_MEMBERS = (*ONE_ADVISER, "preset", "quorum")
@@ -37,9 +37,9 @@ def nothing(*given: object) -> str:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Mode(Generic[OptionsT, ResultT]):
     kind: str
-    takes: Collection[str]  # the fields of `Inquiry` that apply
+    takes: Collection[str]  # the fields of `CommonOptions` that apply
     options: type[OptionsT]  # a dataclass of its own options
-    job: Callable[[Inquiry, OptionsT], Job]
+    job: Callable[[CommonOptions, OptionsT], Job]
     rounds: Rounds
     result: type[ResultT]  # what `rounds` gives to `Run.report`. Every field has a default.
     render: Callable[[ResultT, Turn], str] = nothing  # as Markdown
@@ -55,14 +55,20 @@ class Mode(Generic[OptionsT, ResultT]):
         own_names = {field.name for field in dataclasses.fields(self.options)}  # type: ignore[arg-type]
         if given.get("by_model") and "add_dirs" not in self.takes:  # the server was started with those
             given.pop("add_dirs", None)
-        known = {*self.takes, *own_names}
-        for name in (name for name, value in given.items() if value and name not in known):
-            meant = None if name in Inquiry._fields else closest(name, known)
-            raise _does_not_apply(name, self.kind, meant)
-        set_values = {name: value for name, value in given.items() if value is not None}
-        own = {name: value for name, value in set_values.items() if name in own_names}
-        common = {name: value for name, value in set_values.items() if name in self.takes}
-        return self.job(Inquiry(**common), self.options(**own))
+        own = {}
+        common = {}
+        for name, value in given.items():
+            if value is None:
+                continue
+            if name in own_names:
+                own[name] = value
+            elif name in self.takes:
+                common[name] = value
+            elif name in CommonOptions._fields and value:
+                raise _does_not_apply(name, self.kind)
+            elif value:
+                raise _does_not_apply(name, self.kind, meant=closest(name, {*self.takes, *own_names}))
+        return self.job(CommonOptions(**common), self.options(**own))
 
     def result_of(self, turn: Turn) -> ResultT:
         return self.result.model_validate(turn.result)

@@ -37,7 +37,9 @@ def fetch(url: str) -> tuple[str, list[str]]:
         raise ResearchKitError(f"Cannot fetch {url}: {error}.", _HINT, kind="network") from None
     if not page.strip():
         raise ResearchKitError(f"{url} has no text.", _HINT)
-    return page[:MAX_TEXT], [f"Only the first {MAX_TEXT:,} characters of {url} are used."] * (len(page) > MAX_TEXT)
+    if len(page) > MAX_TEXT:
+        return page[:MAX_TEXT], [f"Only the first {MAX_TEXT:,} characters of {url} are used."]
+    return page, []
 
 
 def _download(url: str) -> str:

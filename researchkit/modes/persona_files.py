@@ -10,20 +10,30 @@ from pydantic import BeforeValidator, Field, ValidationError
 from researchkit.config import front_matter, members, text
 from researchkit.config.documents import Strict, explain
 from researchkit.config.members import Member
-from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, repository_root
+from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, levels_in_repository
 from researchkit.config.settings import project_file
-from researchkit.config.vendors import vendor_named, vendor_of_model
+from researchkit.config.vendors import data, vendor_named, vendor_of_model
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import subagents
+from researchkit.harnesses.claude import subagents
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 MAX_BODY = 100_000  # bytes; codex and grok take a system prompt as one argument
 MAX_FILES = 500  # in one folder
 Origin = Literal["project", "user", "starter"]
-Words = Annotated[
-    tuple[str, ...], BeforeValidator(lambda v: re.findall(r"[^,\s(]+(?:\([^()]*\))?", v) if isinstance(v, str) else v)
-]
-Paths = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+PermissionMode = Literal["default", "plan", "dontAsk", "manual", "auto", "acceptEdits", "bypassPermissions"]
+_TOOL_RULE = re.compile(r"[^,\s(]+(?:\([^()]*\))?")  # such as Grep, or Read(src/**)
+
+
+def _tool_rules(value: object) -> object:
+    return _TOOL_RULE.findall(value) if isinstance(value, str) else value
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_tool_rules)]
+Paths = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 
 
 class Fields(Strict):
@@ -34,9 +44,7 @@ class Fields(Strict):
     effort: str | None = None
     allowed_tools: Words = ("Read", "Grep", "Glob")
     disallowed_tools: Words = ()
-    permission_mode: Literal["default", "plan", "dontAsk", "manual", "auto", "acceptEdits", "bypassPermissions"] = (
-        "default"
-    )
+    permission_mode: PermissionMode = "default"
     max_turns: int = Field(5, gt=0, le=1_000_000)
     max_budget_usd: float | None = Field(None, gt=0, allow_inf_nan=False)
     cwd: str | None = None
@@ -79,9 +87,8 @@ class Fault(ResearchKitError):
 
 def folders(project: Path) -> list[tuple[Path, Origin]]:
     """Strongest first: from the project up to its repository's root, then the user's, then ours."""
-    top = repository_root(project) or project
     found: list[tuple[Path, Origin]] = []
-    for level in (level for level in (project, *project.parents) if level.is_relative_to(top)):
+    for level in levels_in_repository(project):
         found += [(level / PROJECT_FOLDER / "personas", "project"), (level / ".cc-suite" / "agents", "project")]
     return [*found, (config_dir() / "personas", "user"), (bundled_dir() / "personas", "starter")]
 
@@ -96,11 +103,18 @@ def discover(project: Path) -> tuple[dict[str, Persona], list[Fault]]:
             faults.append(Fault(paths[MAX_FILES], 1, f"its folder has over {MAX_FILES} files.", "Keep fewer there."))
         for path in paths[:MAX_FILES]:
             try:
-                persona = read(project_file(folder.parents[1], path) if origin == "project" else path, origin)
-            except ResearchKitError as error:
-                faults.append(error if isinstance(error, Fault) else Fault(path, 1, error.message, error.hint))
+                if origin == "project":
+                    project_file(folder.parents[1], path)
+                persona = read(path, origin)
+            except Fault as fault:
+                faults.append(fault)
                 continue
-            first = persona if persona.name in broken else personas.setdefault(persona.name, persona)
+            except ResearchKitError as error:
+                faults.append(Fault(path, 1, error.message, error.hint))
+                continue
+            if persona.name in broken:
+                continue
+            first = personas.setdefault(persona.name, persona)
             if first is not persona and first.path.parent == folder:
                 faults.append(persona.fault("name", f"{first.path.name} has this name too.", "Rename one."))
     return personas, faults
@@ -118,16 +132,20 @@ def find(name: str, project: Path) -> Persona:
     personas, faults = discover(project)
     if name in personas:
         return personas[name]
-    more = " Some files could not be read: run `researchkit persona check`." if faults else ""
-    above = next(
-        (up for up in project.parents if os.path.exists(up / PROJECT_FOLDER / "personas" / f"{name}.md")), None
-    )
-    more += f" {above} has one: add --cwd {above}." if above else ""
-    subagent = project / ".claude" / "agents" / f"{name}.md"
+    for fault in faults:
+        if fault.path.stem == name:
+            raise fault
+    hints = [suggest(name, personas)]
+    if faults:
+        hints.append("Some files could not be read: run `researchkit persona check`.")
+    for above in project.parents:
+        if os.path.exists(above / PROJECT_FOLDER / "personas" / f"{name}.md"):
+            hints.append(f"{above} has one: add --cwd {above}.")
+            break
+    subagent = project / subagents.FOLDER / f"{name}.md"
     if os.path.isfile(subagent):
-        more += f" To use the subagent of that name, copy {subagent} into {PROJECT_FOLDER}/personas/."
-    missing = ResearchKitError(f"There is no persona {name!r}.", suggest(name, personas) + more)
-    raise next((fault for fault in faults if fault.path.stem == name), missing)
+        hints.append(f"To use the subagent of that name, copy {subagent} into {PROJECT_FOLDER}/personas/.")
+    raise ResearchKitError(f"There is no persona {name!r}.", " ".join(hints))
 
 
 def read(path: Path, origin: Origin) -> Persona:
@@ -136,31 +154,48 @@ def read(path: Path, origin: Origin) -> Persona:
     except front_matter.Malformed as error:
         raise Fault(path, error.line, error.message, error.fix) from None
     given, lines, left_out = subagents.translate(given, lines, set(Fields.model_fields))
+    fields = _fields(path, given, lines)
+    lines["body"] = body_line
+    if not body or len(body.encode()) > MAX_BODY:
+        problem = "too long" if body else "empty"
+        fix = f"Below the front matter, say what this adviser values, in at most {MAX_BODY:,} bytes."
+        raise Fault(path, max(body_line - 1, 1), f"its prompt is {problem}.", fix)
+    member = _member(path, fields, lines)
+    return Persona(path=path, origin=origin, fields=fields, body=body, member=member, lines=lines, left_out=left_out)
+
+
+def _fields(path: Path, given: dict[str, object], lines: dict[str, int]) -> Fields:
     try:
         fields = Fields.model_validate({"name": path.stem} | given)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise Fault(path, lines.get(str(next(iter(problem["loc"]), "")), 1), *explain(Fields, problem)) from None
+        key = str(next(iter(problem["loc"]), ""))
+        message, fix = explain(Fields, problem)
+        raise Fault(path, lines.get(key, 1), message, fix) from None
     if not re.fullmatch(NAME, fields.name):
         raise Fault(path, lines.get("name", 1), f"{fields.name!r} cannot be a name.", "Use letters, digits, - and _.")
-    lines["body"] = body_line
-    if not body or len(body.encode()) > MAX_BODY:
-        fix = f"Below the front matter, say what this adviser values, in at most {MAX_BODY:,} bytes."
-        raise Fault(path, max(body_line - 1, 1), f"its prompt is {'too long' if body else 'empty'}.", fix)
-    key = "model"
+    return fields
+
+
+def _member(path: Path, fields: Fields, lines: dict[str, int]) -> Member:
     try:
-        member = _member(fields.model)
-        key = "effort"
-        if fields.effort:
-            member = member._replace(effort=members.checked_effort(member.harness, fields.effort))
+        member = members.parse_one(_spec(fields.model))
     except ResearchKitError as error:
-        raise Fault(path, lines.get(key, 1), error.message, error.hint) from None
-    return Persona(path, origin, fields, body, member, lines, left_out)
+        raise Fault(path, lines.get("model", 1), error.message, error.hint) from None
+    if not fields.effort:
+        return member
+    try:
+        return member._replace(effort=members.checked_effort(member.harness, fields.effort))
+    except ResearchKitError as error:
+        raise Fault(path, lines.get("effort", 1), error.message, error.hint) from None
 
 
-def _member(model: str | None) -> Member:
-    if model in (None, "inherit"):
-        return Member("claude")
-    assert model
-    vendor = None if vendor_named(re.split("[:@]", model)[0]) else vendor_of_model(model)
-    return members.parse_one(f"{vendor.name}:{model.lower()}" if vendor else model)
+def _spec(model: str | None) -> str:
+    """`model` is a member's spec, or a model's name alone."""
+    if model is None or model == "inherit":
+        return str(data("routes")["persona"]["harness"])
+    names_a_harness = vendor_named(re.split("[:@]", model)[0])
+    vendor = vendor_of_model(model)
+    if names_a_harness or vendor is None:
+        return model
+    return f"{vendor.name}:{model.lower()}"

@@ -10,16 +10,18 @@ from pydantic import BaseModel, Field, model_validator
 from researchkit.config import members
 from researchkit.config.prompts import paragraphs, prompt, tagged
 from researchkit.config.text import well_formed
-from researchkit.config.vendors import data
+from researchkit.config.vendors import calling_harness, data
 from researchkit.engine import shapes
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser, signature
-from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
 from researchkit.modes.prose import listed
 from researchkit.project.attachments import checked_question
-from researchkit.sessions.model import Turn
+from researchkit.sessions.model import Policy, Turn
+
+_FILE_NAME = re.compile(r"[\w./~-]+\.[A-Za-z]\w{0,7}")
 
 
 class Result(BaseModel):
@@ -61,24 +63,29 @@ class Outcome(Advice):
     leaning: str | None = None
 
 
-def _job(inquiry: Inquiry, options: Options) -> Job:
+def _job(common: CommonOptions, options: Options) -> Job:
     leaning = checked_question(options.leaning, "leaning")
-    evidence, blind, caller = options.evidence, options.blind, options.caller
-    if evidence and _names_a_file(evidence):
-        inquiry = inquiry._replace(context_files=[evidence, *inquiry.context_files])
-        evidence = None
-    evidence = evidence and well_formed(evidence)
-    job = draft("standing", inquiry, system=paragraphs(prompt("adviser"), prompt("standing")))
-    if evidence and re.fullmatch(r"[\w./~-]+\.[A-Za-z]\w{0,7}", evidence):
+    evidence = well_formed(options.evidence or "")
+    if options.evidence and _names_a_file(options.evidence):
+        common = common._replace(context_files=[options.evidence, *common.context_files])
+        evidence = ""
+    job = draft("standing", common, Policy(system=paragraphs(prompt("adviser"), prompt("standing"))))
+    if _FILE_NAME.fullmatch(evidence):
         job.notices.append(f"There is no file {evidence}, so the evidence was sent as text.")
+
     # The turn is stored before it is sent, so the leaning cannot be rewritten in the light of the advice.
-    job.options = {"leaning": leaning, "blind": blind}
-    parts = {"evidence": evidence, "callers_leaning": None if blind else leaning, "question": job.question}
-    job.terms.prompt = paragraphs(*(tagged(tag, text) for tag, text in parts.items() if text))
-    routes = data("routes")
-    detected = next((name for variable, name in routes["callers"].items() if os.environ.get(variable)), None)
-    family = members.parse_one(caller).harness if caller else detected
-    seat_adviser(job, inquiry, routes["standing"].get(family, routes["standing"]["otherwise"]))
+    job.options = {"leaning": leaning, "blind": options.blind}
+    parts = {"evidence": evidence, "callers_leaning": leaning, "question": job.question}
+    if options.blind:
+        del parts["callers_leaning"]
+    job.policy.prompt = paragraphs(*(tagged(tag, text) for tag, text in parts.items() if text))
+    return _seat_another_family(job, common, options.caller)
+
+
+def _seat_another_family(job: Job, common: CommonOptions, caller: str | None) -> Job:
+    family = members.parse_one(caller).harness if caller else calling_harness()
+    routes = data("routes")["standing"]
+    seat_adviser(job, common, routes.get(family, routes["otherwise"]))
     advisers = job.join or [seat.member for seat in job.header().active]
     if advisers[0].harness == family:
         job.notices.append(f"The adviser is {family}, like the caller, so it may share the caller's blind spots.")

@@ -7,6 +7,7 @@ import struct
 import sys
 from pathlib import Path
 
+from researchkit.config.vendors import vendors
 from researchkit.process import programs
 
 _NEW_USER, _NEW_NET = 0x10000000, 0x40000000
@@ -24,7 +25,7 @@ def forbidden() -> bool:
 
 def restricted() -> bool:
     """Whether the calling agent says that its sandbox limits the network. A local model may still be in reach."""
-    return any(os.environ.get(name) for name in ("CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME"))
+    return any(os.environ.get(name) for vendor in vendors().values() for name in vendor.sets_when_offline)
 
 
 def leave() -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from researchkit.config.paths import real_path, repository_root
 from researchkit.config.patterns import Patterns
 from researchkit.config.settings import Settings, project_hides
-from researchkit.config.vendors import data
+from researchkit.config.vendors import data, secret_patterns
 from researchkit.errors import ResearchKitError
 from researchkit.project.git import Git
 from researchkit.project.stores import hidden_places
@@ -52,7 +52,7 @@ class Secrets:
 
         Without `search`, what lies below the folders is not looked through for links to secrets.
         """
-        built_in = [pattern for pattern in data("secrets")["patterns"] if pattern not in settings.unhide]
+        built_in = [pattern for pattern in secret_patterns() if pattern not in settings.unhide]
         rules = [Rule("/", [pattern for pattern in built_in if "/" in pattern])]
         notices = []
         for folder in folders:
@@ -60,8 +60,10 @@ class Secrets:
             rules += [Rule(str(root), [*built_in, *settings.hide]) for root in {folder, top}]
             for level in (level for level in (folder, *folder.parents) if level.is_relative_to(top)):
                 patterns, ignored = project_hides(level)
-                rules += [Rule(str(level), list(patterns))] if patterns else []
-                notices += ignored if level == folders[0] else []
+                if patterns:
+                    rules.append(Rule(str(level), list(patterns)))
+                if level == folders[0]:
+                    notices += ignored
         secrets = cls(folders, rules, hidden_places(built_in, folders))
         for folder in (folder for folder in folders if secrets.names(folder, is_folder=True)):
             notices.append(f"Members can read nothing in {folder}: it is hidden, because it may hold secrets.")

@@ -26,7 +26,10 @@ def hidden_places(patterns: Sequence[str], folders: Sequence[Path]) -> set[Path]
 
 
 def _fixed_places() -> Iterator[Path]:
-    return (Path(os.path.expanduser(place)) for place in data("secrets")["places"])
+    places = list(data("secrets")["places"])
+    for vendor in vendors().values():
+        places += vendor.credential_places
+    return (Path(os.path.expanduser(place)) for place in places)
 
 
 def _stores_at_home(patterns: Sequence[str]) -> Iterator[Path]:
@@ -44,7 +47,10 @@ def _stores_at_home(patterns: Sequence[str]) -> Iterator[Path]:
 
 
 def _moved_stores(patterns: Sequence[str]) -> Iterator[Path]:
-    for variable, pattern in data("secrets")["moved_by"].items():
+    moved_by = dict(data("secrets")["moved_by"])
+    for vendor in vendors().values():
+        moved_by |= vendor.credentials_moved_by
+    for variable, pattern in moved_by.items():
         for place in os.environ.get(variable, "").split(os.pathsep):  # KUBECONFIG is a list
             if pattern in patterns and os.path.isabs(place):
                 yield Path(place)

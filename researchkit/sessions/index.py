@@ -74,25 +74,41 @@ def ids() -> list[str]:
 
 def listing(kind: str | None = None, folder: Path | None = None, search: str = "") -> tuple[list[Row], list[str]]:
     """The matching sessions, newest first, and a notice for each that could not be read."""
-    root, rows, notices = sessions_dir(), [], []
+    root = sessions_dir()
+    rows = []
+    notices = []
     for session_id in ids():
         try:
             header = read_header(f"{root}/{session_id}")
         except ResearchKitError as error:
             notices.append(error.message)
             continue
-        if kind not in (None, header["kind"]) or (folder and not Path(header["cwd"]).is_relative_to(folder)):
+        if kind is not None and header["kind"] != kind:
+            continue
+        if folder and not Path(header["cwd"]).is_relative_to(folder):
             continue
         if search and not _mentions(root / session_id, header["turn_count"], search.casefold()):
             continue
-        row = {"session_id": session_id, **{name: header[name] for name in _FIELDS}, "topic": header.get("topic")}
-        seats = header.get("seats") if isinstance(header.get("seats"), list) else None
-        row["seats"] = [seat.get("seat") for seat in seats or [] if isinstance(seat, dict) and not seat.get("retired")]
-        if row["status"] == "running" and not live_turns(root / session_id):
-            stored = _turn(root / session_id, header["turn_count"]).get("status", "running")
-            row["status"] = "worker_lost" if stored == "running" else stored
-        rows.append(row)
-    return sorted(rows, key=lambda row: row["updated_at"], reverse=True), notices
+        rows.append(_row(root, session_id, header))
+    rows.sort(key=lambda row: row["updated_at"], reverse=True)
+    return rows, notices
+
+
+def _row(root: Path, session_id: str, header: Row) -> Row:
+    row = {"session_id": session_id, **{name: header[name] for name in _FIELDS}}
+    row["topic"] = header.get("topic")
+    row["seats"] = _active_seats(header)
+    if row["status"] == "running" and not live_turns(root / session_id):
+        stored = _turn(root / session_id, header["turn_count"]).get("status", "running")
+        row["status"] = "worker_lost" if stored == "running" else stored
+    return row
+
+
+def _active_seats(header: Row) -> list[str | None]:
+    seats = header.get("seats")
+    if not isinstance(seats, list):
+        return []
+    return [seat.get("seat") for seat in seats if isinstance(seat, dict) and not seat.get("retired")]
 
 
 def _turn(folder: Path, number: int) -> Row:
@@ -116,7 +132,7 @@ def resolve(reference: str, kind: str | None, here: Path) -> str:
     if wanted == "last":
         newest = next((row for row in listing(kind)[0] if row["cwd"] == str(here)), None)
         if newest is None:
-            what = {None: "session", "session": "session of advise-session"}.get(kind, f"{kind} session")
+            what = "session" if kind is None else "session of this command"
             raise ResearchKitError(f"There is no {what} for {here} yet.", _LIST_HINT)
         return str(newest["session_id"])
     digits = wanted.removeprefix("rks_")

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from researchkit.config.members import Member
 from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
@@ -34,13 +34,21 @@ class Usage(Stored):
     cost_usd: float | None = None
 
     def plus(self, other: "Usage") -> "Usage":
-        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Usage.model_fields}
-        return Usage(**{name: b if a is None else a + (b or 0) for name, (a, b) in pairs.items()})
+        total = {}
+        for name in Usage.model_fields:
+            reported = [value for value in (getattr(self, name), getattr(other, name)) if value is not None]
+            total[name] = sum(reported) if reported else None
+        return Usage.model_validate(total)
 
     def since(self, earlier: "Usage") -> "Usage":
         """The growth of a running total. One that fell has been reset, and counts from zero."""
-        pairs = {name: (getattr(self, name), getattr(earlier, name) or 0) for name in Usage.model_fields}
-        return Usage(**{name: a if a is None or a < b else a - b for name, (a, b) in pairs.items()})
+        growth = {}
+        for name in Usage.model_fields:
+            current = getattr(self, name)
+            before = getattr(earlier, name) or 0
+            has_grown = current is not None and current >= before
+            growth[name] = current - before if has_grown else current
+        return Usage.model_validate(growth)
 
 
 class Citation(Stored):
@@ -88,8 +96,8 @@ class Attached(Stored):
         return (self.media_type or "").startswith("image/")
 
 
-class Terms(Stored):
-    """How the members of a turn are asked."""
+class Policy(Stored):
+    """How members are asked: their instructions, what they may read, and their limits."""
 
     system: str = ""
     replace_system: bool = False
@@ -116,7 +124,7 @@ class Round(Stored):
 
 
 class Turn(Stored):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     turn: int
     question: str
@@ -125,7 +133,7 @@ class Turn(Stored):
     started_at: str
     finished_at: str | None = None
     attachments: list[Attached] = []
-    terms: Terms = Terms()
+    policy: Policy = Field(default_factory=Policy, validation_alias="terms", serialization_alias="terms")
     options: dict[str, Any] = {}  # the mode's own input
     answers: list[Answer] = []
     rounds: list[Round] = []  # every other round, in order
@@ -137,22 +145,19 @@ class Turn(Stored):
     def answered(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.status == "answered"]
 
-    def with_answer(self, round_name: str, answer: Answer, replaced: Answer | None = None) -> "Turn":
-        """`answer` takes its seat's place in the newest round of that name."""
-
-        def placed(answers: list[Answer]) -> list[Answer]:
-            return [answer if held.seat == answer.seat else held for held in answers]
-
-        rounds = list(self.rounds)
-        answers = self.answers
+    def with_answer(self, round_name: str, answer: Answer) -> "Turn":
+        """`answer` takes its seat's place in the newest round of that name, or else joins that round."""
         if round_name == SEATS_ROUND:
-            answers = placed(answers)
-        else:
-            newest = max(at for at, each in enumerate(rounds) if each.name == round_name and not each.replaced)
-            rounds[newest] = rounds[newest].model_copy(update={"answers": placed(rounds[newest].answers)})
-        if replaced:
-            rounds.append(Round(name=round_name, answers=[replaced], replaced=True))
-        return self.model_copy(update={"answers": answers, "rounds": rounds})
+            return self.model_copy(update={"answers": _placed(answer, self.answers)})
+        rounds = list(self.rounds)
+        for position, held in reversed(list(enumerate(rounds))):
+            if held.name == round_name and not held.replaced:
+                rounds[position] = held.model_copy(update={"answers": _placed(answer, held.answers)})
+                return self.model_copy(update={"rounds": rounds})
+        return self.with_round(Round(name=round_name, answers=[answer]))
+
+    def with_round(self, added: Round) -> "Turn":
+        return self.model_copy(update={"rounds": [*self.rounds, added]})
 
     def ended(self, status: Status, error: Problem | None = None) -> "Turn":
         """Whoever was still running has failed with `error`, or else was cancelled."""
@@ -164,6 +169,12 @@ class Turn(Stored):
         rounds = [each.model_copy(update={"answers": closed(each.answers)}) for each in self.rounds]
         changes = {"status": status, "error": error or self.error, "answers": closed(self.answers), "rounds": rounds}
         return self.model_copy(update=changes)
+
+
+def _placed(answer: Answer, answers: list[Answer]) -> list[Answer]:
+    if all(held.seat != answer.seat for held in answers):
+        return [*answers, answer]
+    return [answer if held.seat == answer.seat else held for held in answers]
 
 
 class Seat(Stored):

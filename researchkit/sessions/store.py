@@ -60,10 +60,10 @@ class Session:
     @classmethod
     def find(cls, reference: str, kind: str | None, here: Path) -> "Session":
         session = cls(sessions_dir() / index.resolve(reference, kind, here))
-        if kind not in (None, actual := session.header().kind):
+        actual = session.header().kind
+        if kind is not None and actual != kind:
             hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
-            command = "advise-session" if actual == "session" else actual
-            raise ResearchKitError(f"{session.id} was made by {command}, so this command cannot go on with it.", hint)
+            raise ResearchKitError(f"{session.id} is of the kind {actual!r}, and this command needs {kind!r}.", hint)
         return session
 
     @classmethod
@@ -97,7 +97,9 @@ class Session:
         lock = locks.take(self.live(turn.turn, "lock"))
         try:
             self.save(turn)
-            header.turn_count, header.status, header.updated_at = turn.turn, "running", now()
+            header.turn_count = turn.turn
+            header.status = "running"
+            header.updated_at = now()
             _write(self.folder / index.HEADER, header)
         except BaseException:
             os.close(lock)

@@ -19,7 +19,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import CannotLaunch
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
-from researchkit.modes import personas
+from researchkit.modes import persona_catalog
 from researchkit.process import programs
 from researchkit.setup import hosts, receipt, servers, texts
 from researchkit.setup.receipt import Receipt, Written
@@ -115,7 +115,7 @@ class Plan:
 
     def _commands(self) -> dict[str, list[str]]:
         command = [*_command(portable=self._project is not None), "mcp"]
-        usable, errors, _ = personas.check(self._project or Path("/"))
+        usable, errors, _ = persona_catalog.check(self._project or Path("/"))
         self.notices += [f"Left out: {error}" for error in errors]
         origins = ("project", "user") if self._project else ("user",)
         own = {found.name: [*command, "--persona", found.name] for found in usable if found.origin in origins}

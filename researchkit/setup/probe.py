@@ -12,9 +12,10 @@ from researchkit.engine import jobs
 from researchkit.engine.run import never
 from researchkit.harnesses.failures import Failure
 from researchkit.modes import worker
-from researchkit.modes.inquiry import Inquiry, draft
+from researchkit.modes.conversation import SESSION
+from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.sessions import events, removal
-from researchkit.sessions.model import Answer
+from researchkit.sessions.model import Answer, Policy
 
 Json = dict[str, Any]
 _FILE = "probe.txt"
@@ -27,8 +28,8 @@ def ask(members: Sequence[Member]) -> list[Json]:
     word = f"word{os.urandom(4).hex()}"
     with tempfile.TemporaryDirectory(prefix="researchkit-probe-") as folder:
         (Path(folder) / _FILE).write_text(f"{word}\n")
-        inquiry = Inquiry(prompt("probe", file=_FILE), cwd=folder, timeout=_TIMEOUT)
-        job = draft("session", inquiry, remember=False)
+        common = CommonOptions(question=prompt("probe", file=_FILE), cwd=folder, timeout=_TIMEOUT)
+        job = draft(SESSION.kind, common, Policy(remember=False))
         job.join = members
         submitted = jobs.submit(job)
         try:

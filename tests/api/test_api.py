@@ -117,3 +117,31 @@ def test_cancelling_ends_the_members_and_stores_the_turn(rig, how):
     )
     assert status == "cancelled"
     assert children == 0
+
+
+def test_personas_and_seats_give_what_their_commands_print(rig):
+    rig.stub("claude", "init(); result('said')")
+    listed, created, checked, timeline, seats = program(
+        rig,
+        """
+        researchkit.persona("skeptic", "q")
+        first = researchkit.ask("q", harnesses="claude")
+        print(json.dumps([
+            researchkit.persona_list(),
+            researchkit.persona_new("mine"),
+            researchkit.persona_check("mine"),
+            researchkit.persona_timeline("skeptic"),
+            researchkit.change_seats(first["session_id"], add="codex", drop="claude"),
+        ]))
+        """,
+    )
+    assert listed == [found for found in rig.run("persona", "list", "--json").json if found["name"] != "mine"]
+    assert created["path"] == str(rig.project / ".researchkit/personas/mine.md")
+    assert checked == rig.run("persona", "check", "mine", "--json").json
+    assert timeline == rig.run("persona", "timeline", "skeptic", "--json").json
+    assert [seat["seat"] for seat in seats["seats"] if not seat["retired"]] == ["codex"]
+
+
+def test_an_id_that_is_not_text_is_refused(project):
+    with pytest.raises(researchkit.ResearchKitError, match="not a session id"):
+        researchkit.show(None)

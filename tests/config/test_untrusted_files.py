@@ -13,7 +13,7 @@ from researchkit.config import jsonc, presets
 from researchkit.config.patterns import Patterns
 from researchkit.config.settings import load_settings, project_hides
 from researchkit.errors import ResearchKitError
-from researchkit.modes import personas
+from researchkit.modes import persona_catalog
 from researchkit.rehearsal.world import put
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(10))
@@ -126,7 +126,7 @@ def test_deep_or_large_host_settings_are_left_alone(rig):
 )
 def test_any_front_matter_is_a_persona_or_a_fault(project, header):
     put(project / ".researchkit/personas/p.md", f"---\n{header}\n---\nbody")
-    usable, errors, _ = personas.check(project)
+    usable, errors, _ = persona_catalog.check(project)
     assert len(usable) + len(errors) == 4
 
 

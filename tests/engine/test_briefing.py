@@ -2,7 +2,7 @@ from researchkit.config.members import Member
 from researchkit.engine import briefing, jobs
 from researchkit.engine.jobs import Job
 from researchkit.engine.question import Question
-from researchkit.sessions.model import SEATS_ROUND, Memory, Terms
+from researchkit.sessions.model import SEATS_ROUND, Memory, Policy
 from tests.rig import tree_of
 
 
@@ -10,13 +10,21 @@ def test_a_transcript_too_long_keeps_the_opening_and_the_newest_and_says_what_is
     session = None
     for number in range(1, 11):
         job = Job(
-            "session", f"question {number}!", project, Terms(), session, join=[] if session else [Member("claude")]
+            "session", f"question {number}!", project, Policy(), session, join=[] if session else [Member("claude")]
         )
         session, _, turn, lock = jobs.submit(job)
         answer = turn.answers[0].model_copy(update={"status": "answered", "text": "x" * 1000})
         session.save(turn.with_answer(SEATS_ROUND, answer))
         session.release(number, lock)
-    prompt, notes, _ = briefing.brief(session, 10, Question.of(turn), answer, Memory(), tree_of(project), limit=5600)
+    prompt, notes, _ = briefing.brief(
+        Question.of(turn),
+        session=session,
+        turn_number=10,
+        placeholder=answer,
+        memory=Memory(),
+        tree=tree_of(project),
+        limit=5600,
+    )
     assert [number for number in range(1, 11) if f"question {number}!" in prompt] == [1, 8, 9, 10]
     assert "Left out here: turns 2 to 7." in prompt
     assert notes[1] == "Left out of its briefing: turns 2 to 7."

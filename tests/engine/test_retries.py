@@ -17,12 +17,12 @@ BROKEN = classify("codex", "stream disconnected before completion: idle timeout 
 FAST_CLOCK = """
 import anyio
 real_time, real_sleep = anyio.current_time, anyio.sleep
-from researchkit.engine import attempt, member
+from researchkit.engine import attempt, dialogue
 class Fast:
     current_time = staticmethod(lambda: real_time() * 100)
     sleep = staticmethod(lambda seconds: real_sleep(seconds / 100))
     def __getattr__(self, name): return getattr(anyio, name)
-attempt.anyio = member.anyio = Fast()
+attempt.anyio = dialogue.anyio = Fast()
 from researchkit.cli.main import main
 main()
 """

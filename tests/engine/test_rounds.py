@@ -14,7 +14,7 @@ from researchkit.engine.run import run_turn
 from researchkit.errors import ResearchKitError
 from researchkit.modes import mode_of
 from researchkit.sessions import events
-from researchkit.sessions.model import Terms
+from researchkit.sessions.model import Policy
 
 ECHO = "init(); result('heard ' + json.loads(sys.stdin.readline())['message']['content'])"
 
@@ -28,7 +28,7 @@ def submitted(rig, monkeypatch):
 
 
 def asking(text):
-    return Question(text, Terms(access="nothing", remember=False))
+    return Question(text, Policy(access="nothing", remember=False))
 
 
 def test_a_mode_asks_any_members_anything_any_number_of_times(submitted):

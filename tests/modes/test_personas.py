@@ -5,7 +5,7 @@ import pytest
 from researchkit.config.settings import Settings
 from researchkit.engine import jobs
 from researchkit.engine.workspace import Workspace
-from researchkit.modes import persona_files, personas
+from researchkit.modes import persona_catalog, persona_files, persona_grants, personas
 from researchkit.project.tree import Hidden
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Say
@@ -41,7 +41,7 @@ def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
     assert found.tool_name == "no_consult"
     assert found.fields.max_turns == 7
     assert found.body == "You value clarity."
-    assert personas.grant(found, tree_of(project)).tools == ["read", "grep"]
+    assert persona_grants.grant(found, tree_of(project)).tools == ["read", "grep"]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
 def test_check_names_the_line_and_the_fix_and_the_rest_still_work(project, text, line, words):
     path = write(project, text)
     put(project / ".cc-suite/agents/other.md", "Only a body.")
-    usable, (error,), _ = personas.check(project)
+    usable, (error,), _ = persona_catalog.check(project)
     assert error.path == path
     assert error.line == line
     assert words in str(error)
@@ -77,17 +77,17 @@ def test_a_projects_persona_can_only_narrow(project, home):
     write(project, f"---\n{fields}model: codex\nmax_budget_usd: 1\ncwd: ..\nadditional_dirs: [out, /, .ssh]\n---\nx")
     job = personas.PERSONA.plan(name="p", question="q")
     assert job.cwd == project
-    assert job.terms.tools == ["read"]
-    assert job.terms.extra_dirs == []
+    assert job.policy.tools == ["read"]
+    assert job.policy.extra_dirs == []
     assert sum("not granted" in notice for notice in job.notices) == 6
     assert any("unsupported on codex" in notice for notice in job.notices)
 
 
 def test_the_users_own_persona_may_add_a_folder_and_a_linked_project_file_is_not_read(project, home):
     own = put(home / ".config/researchkit/personas/mine.md", "---\nadditional_dirs: ~/.config\n---\nx")
-    assert personas.PERSONA.plan(name="mine", question="q").terms.extra_dirs == [str(home / ".config")]
+    assert personas.PERSONA.plan(name="mine", question="q").policy.extra_dirs == [str(home / ".config")]
     write(project, "x").with_name("linked.md").symlink_to(own)
-    assert "not a plain file inside the project" in str(personas.check(project)[1][0])
+    assert "not a plain file inside the project" in str(persona_catalog.check(project)[1][0])
 
 
 def test_what_the_project_hides_stays_hidden_from_a_subfolder(project):
@@ -176,7 +176,7 @@ You review code.
 def test_a_claude_code_subagent_loads_and_what_it_does_not_get_is_noted(project):
     write(project, SUBAGENT)
     found = persona_files.find("code-reviewer", project)
-    granted = personas.grant(found, tree_of(project))
+    granted = persona_grants.grant(found, tree_of(project))
     assert found.fields.description.endswith("""the user's "done". user: review it #now</example>""")
     assert str(found.member) == "claude"
     assert found.fields.max_turns == 15
@@ -190,7 +190,7 @@ def test_a_persona_is_found_up_to_the_repositorys_root_and_widens_nothing(projec
     (project / "repo/docs").mkdir()
     write(project / "repo", "---\ncwd: src/lib\nadditional_dirs: docs\n---\nx")
     write(project, "x", name="beyond")
-    granted = personas.grant(persona_files.find("p", inner), tree_of(inner))
+    granted = persona_grants.grant(persona_files.find("p", inner), tree_of(inner))
     assert granted.cwd == inner / "lib"
     assert granted.extra_dirs == []
     assert len(granted.refusals) == 1
@@ -200,4 +200,4 @@ def test_a_persona_is_found_up_to_the_repositorys_root_and_widens_nothing(projec
 def test_a_persona_without_read_gets_no_history_either(project):
     write(project, "---\nallowed_tools: Glob\n---\nx")
     job = personas.PERSONA.plan(name="p", question="q")
-    assert Workspace(job.turn(job.header()), None, Settings()).tools(job.terms) == ["glob"]
+    assert Workspace(job.turn(job.header()), None, Settings()).tools(job.policy) == ["glob"]

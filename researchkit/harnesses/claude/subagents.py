@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+FOLDER = ".claude/agents"
 _RENAMED = {
     "tools": "allowed_tools",
     "disallowedTools": "disallowed_tools",

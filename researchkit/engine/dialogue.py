@@ -1,0 +1,245 @@
+"""Talking to one member's CLI: resume its session or rebuild it, send the question, and retry what can be retried."""
+
+from functools import partial
+
+import anyio
+from anyio.abc import TaskGroup
+
+from researchkit.config.members import Member
+from researchkit.config.prompts import paragraphs, tagged
+from researchkit.door.record import Record
+from researchkit.door.tools import Tools
+from researchkit.engine import briefing, resuming, shapes
+from researchkit.engine.attempt import OS_LAYER, Attempt
+from researchkit.engine.confinement import os_layer, require_layers
+from researchkit.engine.context import TurnContext
+from researchkit.engine.draft import Draft
+from researchkit.engine.installed import Installed
+from researchkit.engine.question import Question
+from researchkit.engine.requests import request_for
+from researchkit.engine.retries import Retries
+from researchkit.engine.staging import Staged, stage
+from researchkit.harnesses.contract import Request
+from researchkit.harnesses.events import Answered, Ending, Failed, Gone, Rejected
+from researchkit.harnesses.failures import Failure, failure
+from researchkit.process.threads import in_thread
+from researchkit.sessions import events
+from researchkit.sessions.model import Answer, Memory
+
+
+class Dialogue:
+    """It notes what it learns in `draft`. Its processes run in `processes`, so they can end after the answer."""
+
+    _installed: Installed
+
+    def __init__(
+        self, context: TurnContext, question: Question, placeholder: Answer, member: Member, draft: Draft
+    ) -> None:
+        self._context = context
+        self._question = question
+        self._policy = question.policy
+        self._placeholder = placeholder
+        self._seat = placeholder.seat
+        self._member = member
+        self._draft = draft
+        self._attempt: Attempt | None = None
+        self._retries = Retries(anyio.current_time())
+        self.memory = Memory()
+        self.has_memory = False  # the stored one has been read, so `memory` may replace it
+        self.view = context.workspace.view(question.policy)
+        self.record = Record()
+        self.sees_images = True
+        self.takes_pictures = False
+
+    @property
+    def said(self) -> str:
+        """What it has written so far."""
+        return self._attempt.said if self._attempt else ""
+
+    @property
+    def latest_fault(self) -> Failure | None:
+        return self._retries.latest
+
+    def abandon(self, reason: Failure) -> Failed:
+        """Stop the CLI, if one is running, and keep what it has said."""
+        return self._attempt.abandon(reason) if self._attempt else Failed(reason)
+
+    def report(self, doing: str) -> None:
+        self._context.announce(events.Activity(seat=self._seat, doing=doing))
+
+    async def ask(self, processes: TaskGroup) -> Ending:
+        await self._prepare()
+        ending = await self._ask_briefed(processes)
+        if isinstance(ending, Gone) and self.memory.vendor_id:
+            self._forget(f"{self._member.harness} no longer has the session")
+            ending = await self._ask_briefed(processes)
+        return ending
+
+    async def follow_up(self, processes: TaskGroup, text: str, *, its_reply: str) -> Ending:
+        """A member with no session to resume is first reminded of the question, and of its reply."""
+        if not self.memory.vendor_id:
+            briefed = await in_thread(self._briefing)
+            text = paragraphs(briefed.prompt, tagged("your_reply", its_reply), text)
+        return await self._send_with_retries(processes, text)
+
+    async def _prepare(self) -> None:
+        if self._policy.remember:
+            self.memory = await in_thread(partial(self._context.session.memory, self._seat))
+            self.has_memory = True
+        self._installed = await in_thread(self._safe_cli)
+        await self._pin_model()
+
+        harness = self._installed.harness
+        host = self._installed.host
+        self.view = self._context.workspace.view(self._policy, harness.denied_reads(host))
+        self.sees_images = harness.sees_images(self.memory.model, host)
+        self.takes_pictures = harness.takes_pictures
+        if self._installed.version is None:
+            self._draft.notes.append("Its version could not be read, so it was not checked.")
+
+        settings = resuming.frozen_settings(self._policy, self._context.workspace)
+        if reason := resuming.reason_to_rebuild(self.memory, settings, harness):
+            self._forget(reason)
+        self.memory.setting = settings[0]
+
+    def _safe_cli(self) -> Installed:
+        installed = Installed(self._member.harness, self._context.settings)
+        installed.require_safe_version()
+        require_layers(self._context.settings)
+        return installed
+
+    async def _pin_model(self) -> None:
+        if self.memory.model is None:
+            member = await in_thread(partial(self._installed.with_defaults, self._member))
+            self.memory.model = member.model
+            self.memory.effort = member.effort
+            if self._policy.remember:  # now, so that a turn that is cancelled fixes them too
+                await anyio.to_thread.run_sync(self._context.session.remember, self._seat, self.memory)
+        self._draft.requested_model = self.memory.model
+
+    def _forget(self, reason: str) -> None:
+        self.memory = Memory(model=self.memory.model, effort=self.memory.effort, setting=self.memory.setting)
+        self._draft.notes.append(f"Rebuilt from the transcript: {reason}.")
+
+    def _briefing(self) -> briefing.Briefing:
+        return briefing.brief(
+            self._question,
+            session=self._context.session,
+            turn_number=self._context.number,
+            placeholder=self._placeholder,
+            memory=self.memory,
+            tree=self._context.workspace.tree,
+            limit=briefing.prompt_limit(self._member.harness),
+        )
+
+    async def _ask_briefed(self, processes: TaskGroup) -> Ending:
+        briefed = await in_thread(self._briefing)
+        text = briefed.prompt
+        if self.memory.vendor_id and self.memory.opened_in_project and self._policy.access == "project":
+            text = paragraphs(briefing.where_the_project_is(self._policy, self._context.workspace), text)
+        ending = await self._send_with_retries(processes, text)
+        if not isinstance(ending, Gone):
+            self._draft.notes += briefed.notes
+        if isinstance(ending, Answered):
+            self.memory.files |= briefed.files
+        return ending
+
+    async def _send_with_retries(self, processes: TaskGroup, text: str) -> Ending:
+        """Do the retrying that the CLI did not."""
+        self._retries = Retries(anyio.current_time())
+        while True:
+            ending = await self._send(processes, text)
+            if not isinstance(ending, Failed):
+                return ending
+            pause = self._retries.cli_gave_up(ending.failure, anyio.current_time())
+            if isinstance(pause, Failure):
+                return Failed(pause, ending.text)
+            cause = "429" if ending.failure.kind == "quota" else ending.failure.kind
+            self.report(f"retrying: {cause}")
+            await anyio.sleep(pause)
+
+    async def _send(self, processes: TaskGroup, text: str) -> Ending:
+        if self._attempt:
+            await self._attempt.closed.wait()  # a vendor's session has one writer at a time
+        full_text = text
+        if self._question.shape:  # not in the system prompt, which vendors freeze: it can differ from turn to turn
+            full_text = paragraphs(text, shapes.instructions(self._question.shape))
+        if too_long := briefing.too_long(self._member.harness, full_text):
+            return Failed(too_long)
+
+        attempt = await self._next_attempt(full_text)
+        processes.start_soon(attempt.run)
+        try:
+            ending = await attempt.result()
+        finally:
+            self._note_activity(attempt)
+        if isinstance(ending, Rejected):
+            return await self._send_without(ending, processes, text)
+        if isinstance(ending, Answered):
+            self._note_answer(attempt, ending)
+        return ending
+
+    async def _next_attempt(self, text: str) -> Attempt:
+        request = await in_thread(partial(self._request, text))
+        staged = await anyio.to_thread.run_sync(self._stage, request)  # not abandoned: it writes keys
+        self._draft.layers = staged.layers
+        self._draft.notes += [note for note in staged.launch.notes if note not in self._draft.notes]
+        tools = Tools(self.view, request.tools, self.record, sees_images=self.sees_images)
+        self._attempt = Attempt(
+            staged, tools, self._retries, report=self.report, wrote=self._wrote, exact=self._policy.adviser
+        )
+        return self._attempt
+
+    def _request(self, text: str) -> Request:
+        return request_for(
+            self._installed.harness,
+            prompt=text,
+            question=self._question,
+            memory=self.memory,
+            workspace=self._context.workspace,
+            folder=self._context.session.vendor_dir(self._seat),
+        )
+
+    def _stage(self, request: Request) -> Staged:
+        layer = os_layer(self._context.settings)
+        works = layer.problem is None and OS_LAYER not in self._installed.host.rejected
+        return stage(self._seat, self._installed, request, self._context.workspace, layer if works else None)
+
+    def _wrote(self, text: str) -> None:
+        if self._question.shape is None:  # half of a JSON object tells a reader nothing
+            self._context.announce(events.Text(seat=self._seat, text=text))
+
+    async def _send_without(self, rejected: Rejected, processes: TaskGroup, text: str) -> Ending:
+        if rejected.option in self._installed.host.rejected:
+            return Failed(failure(self._member.harness, "vendor", f"It does not accept {rejected.option}."))
+        if rejected.option == OS_LAYER and self._context.settings.sandbox == "required":
+            reason = f"The config requires the OS layer. {rejected.notice}"
+            return Failed(Failure("unsafe", reason, 'Mend that, or set sandbox = "auto".'))
+        if notice := rejected.notice:
+            if rejected.option == OS_LAYER:
+                notice += " It runs under its own switches alone."
+            self._draft.notes.append(notice)
+            self._context.notice(f"{self._seat}: {notice}")
+        self._installed.learn(rejected)
+        return await self._send(processes, text)
+
+    def _note_activity(self, attempt: Attempt) -> None:
+        draft = self._draft
+        draft.files_read = self.record.files_read
+        draft.model = attempt.model or draft.model
+        if self._policy.remember:
+            draft.vendor_session_id = self.memory.vendor_id or attempt.vendor_id
+        if attempt.spent:
+            draft.usage = draft.usage.plus(resuming.usage_of(attempt.spent, self.memory))
+
+    def _note_answer(self, attempt: Attempt, answered: Answered) -> None:
+        for remark in answered.remarks:
+            self._draft.keep_remark(remark)
+        if attempt.substitution:
+            self._draft.notes.append(attempt.substitution)
+        else:
+            self.memory.model = attempt.resolved or self.memory.model
+        if self._policy.remember:
+            self.memory.vendor_id = attempt.vendor_id or self.memory.vendor_id
+            self.memory.last_turn = self._context.number
+            self.memory.opened_in_project = False

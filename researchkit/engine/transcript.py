@@ -1,0 +1,106 @@
+"""Earlier turns and other members' answers, as text that fits in a prompt."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from researchkit.config.prompts import paragraphs, tagged
+from researchkit.engine.question import Question
+from researchkit.errors import ResearchKitError
+from researchkit.sessions.model import Answer, Turn
+from researchkit.sessions.store import Session
+
+MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
+MAX_SHARED = 150_000  # characters of one member's answer that another is shown
+
+
+class Transcript(NamedTuple):
+    text: str
+    left_out: str
+
+
+def of_turns(session: Session, numbers: Sequence[int], *, seat: str, room: int) -> Transcript:
+    """The first of these turns, and as many of the newest as fit in `room` characters."""
+    first, *later = numbers
+    kept: dict[int, str] = {}
+    gaps = []
+    for number in (first, *reversed(later)):
+        try:
+            turn = session.turn(number)
+        except ResearchKitError:
+            gaps.append(f"turn {number}, which is damaged")
+            continue
+        allowed = room
+        if later and not kept:  # the newest turns need room too
+            allowed = room * 3 // 4
+        text = _whole_turn(turn, seat)
+        if len(text) > allowed:
+            if len(kept) > 1 and not turn.attachments:
+                gaps.append(_range_of_turns(later[0], number))
+                break
+            text = _shortened_turn(turn, seat, most=max(allowed // 4, 0))
+            gaps.append(f"the attachments or the end of turn {number}")
+        kept[number] = text
+        room -= len(text)
+    in_order = [kept[number] for number in sorted(kept)]
+    return Transcript(paragraphs(*in_order), "; ".join(gaps))
+
+
+def _range_of_turns(first: int, last: int) -> str:
+    return f"turns {first} to {last}" if last > first else f"turn {last}"
+
+
+def _whole_turn(turn: Turn, seat: str) -> str:
+    return _turn_text(turn, Question.of(turn).spelt_out(), _answer_by(turn, seat))
+
+
+def _shortened_turn(turn: Turn, seat: str, *, most: int) -> str:
+    question = Question.of(turn).spelt_out(with_attachments=False)
+    return _turn_text(turn, cut(question, most), cut(_answer_by(turn, seat), most))
+
+
+def _answer_by(turn: Turn, seat: str) -> str:
+    for answer in turn.answered:
+        if answer.seat == seat or turn.policy.adviser:
+            return answer.text
+    return ""
+
+
+def _turn_text(turn: Turn, question: str, answer: str) -> str:
+    reply = tagged("your_answer", answer) if answer else "You gave no answer to this one."
+    return tagged("turn", f"{tagged('question', question)}\n{reply}", number=turn.turn)
+
+
+def cut(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}\n[{len(text) - most:,} more characters are left out.]"
+
+
+def latest_answers(session: Session, *, before: int, seats: set[str]) -> list[Answer]:
+    """The newest answer of each of these seats."""
+    latest: dict[str, Answer] = {}
+    for number in range(before - 1, 0, -1):
+        if len(latest) == len(seats):
+            break
+        try:
+            answers = session.turn(number).answered
+        except ResearchKitError:
+            continue
+        for answer in answers:
+            if answer.seat in seats:
+                latest.setdefault(answer.seat, answer)
+    return list(latest.values())
+
+
+def shuffled(answers: Iterable[Answer]) -> dict[str, Answer]:
+    """By a letter that says nothing of who answered, or who was first."""
+    order = list(answers)
+    random.shuffle(order)
+    return {chr(ord("A") + index): answer for index, answer in enumerate(order)}
+
+
+def unnamed(answers: dict[str, Answer]) -> str:
+    most = min(MAX_SHARED, MAX_TRANSCRIPT // max(len(answers), 1))
+    texts = [tagged("answer", cut(answer.text, most), id=letter) for letter, answer in answers.items()]
+    return paragraphs(*texts)
