@@ -39,12 +39,28 @@ _PLANS_WITH_FABLE = ("max", "ultra")
 class Claude(Harness):
     name = "claude"
     variables = (
-        *(user.KEY, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL", "ANTHROPIC_CUSTOM_HEADERS"),
-        *(f"ANTHROPIC_DEFAULT_{alias}_MODEL" for alias in ("FABLE", "OPUS", "SONNET", "HAIKU")),
-        *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", *user.CLOUDS),
-        *("AWS_PROFILE", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
-        *("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"),
-        *("CLAUDE_CODE_SKIP_BEDROCK_AUTH", "CLAUDE_CODE_SKIP_VERTEX_AUTH"),
+        user.KEY,
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_MODEL",
+        "ANTHROPIC_CUSTOM_HEADERS",
+        "ANTHROPIC_DEFAULT_FABLE_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        *user.CLOUDS,
+        "AWS_PROFILE",
+        "AWS_REGION",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "ANTHROPIC_VERTEX_PROJECT_ID",
+        "CLOUD_ML_REGION",
+        "ANTHROPIC_BEDROCK_BASE_URL",
+        "ANTHROPIC_VERTEX_BASE_URL",
+        "CLAUDE_CODE_SKIP_BEDROCK_AUTH",
+        "CLAUDE_CODE_SKIP_VERTEX_AUTH",
     )
     caller_variables = caller.VARIABLES
     caps_budget = True
@@ -64,30 +80,32 @@ class Claude(Harness):
 
     def default_probes(self, member: Member, host: Host) -> dict[str, Probe]:
         """Which saved effort applies depends on the model and the version, so claude itself is asked."""
-        if member.effort or user.settings(host).keys().isdisjoint({"effortLevel", "modelSettings"}):
+        if member.effort:
             return {}
-        args = [*_ONLY_ASKING, "--setting-sources", "user", *flags({"--model": member.model})]
-        return {"applied": Probe(args, _environment(host, effort=None), _control_request("get_settings"))}
+        settings = user.settings(host)
+        if "effortLevel" not in settings and "modelSettings" not in settings:
+            return {}
+        probe = Probe(
+            args=[*_ONLY_ASKING, "--setting-sources", "user", *flags({"--model": member.model})],
+            env=_environment(host, effort=None),
+            stdin=_control_request("get_settings"),
+        )
+        return {"applied": probe}
 
     def with_defaults(self, member: Member, host: Host) -> Member:
         env = user.environment(host)
         model = member.model or string(env, "ANTHROPIC_MODEL") or string(user.settings(host), "model")
-        applied = table(_control_response(host.probes.get("applied", "")), "applied")
-        efforts = (env.get(_EFFORT, "").lower(), string(applied, "effort"))
-        saved_effort = next((effort for effort in efforts if effort in vendors()[self.name].efforts), None)
-        return Member(self.name, model, member.effort or saved_effort)
+        effort = member.effort or _saved_effort(host)
+        return Member(self.name, model, effort)
 
     def billing_warning(self, member: Member, host: Host) -> str | None:
         """In print mode claude bills usage credits without asking, as its documentation on models says."""
         model = member.model
         if model is None or not user.uses_subscription(host):
             return None
-        names = " ".join([model, *user.other_names(model, host)]).lower()
-        plan = user.plan(host)
-        is_fable = "fable" in names or model == "best"
-        is_long_4_6 = re.search(r"4-6\S*\[1m\]", names) and ("sonnet" in names or plan not in _PLANS_WITH_FABLE)
-        if not (is_long_4_6 or (is_fable and plan not in _PLANS_WITH_FABLE)):
+        if not _may_use_credits(model, host):
             return None
+        plan = user.plan(host)
         whose = f"your Claude {plan.capitalize()} plan" if plan else "your Claude plan"
         return (
             f"claude:{model} may be billed to usage credits, outside {whose}, and claude will not ask first. "
@@ -103,32 +121,12 @@ class Claude(Harness):
     def launch(self, request: Request, host: Host) -> Launch:
         own_tools = ["WebSearch"] if request.web else []
         tools = [*own_tools, *(f"mcp__{SERVER}__{name}" for name in request.tools)]
-        settings = user.carried_settings(host) | {"permissions": {"allow": tools}, "disableAllHooks": True}
-        files = {request.scratch / "settings.json": json.dumps(settings), request.scratch / "system.md": request.system}
-        if request.tools:
-            command, *arguments = request.door
-            servers = {SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}
-            files[request.scratch / "mcp.json"] = json.dumps({"mcpServers": servers})
-        system_flag = "--system-prompt-file" if request.replace_system else "--append-system-prompt-file"
-        options = {
-            STRICT_MCP: STRICT_MCP not in host.rejected,
-            "--include-partial-messages": True,
-            "--safe-mode": not request.tools,
-            "--mcp-config": request.scratch / "mcp.json" if request.tools else None,
-            "--tools": ",".join(own_tools),
-            "--settings": request.scratch / "settings.json",
-            system_flag: request.scratch / "system.md" if request.system else None,
-            "--model": request.model,
-            "--effort": request.effort,
-            "--resume": request.resume,
-            "--no-session-persistence": not request.persist,
-            "--max-turns": request.max_turns,
-            "--max-budget-usd": request.budget_usd,
-        }
+        files = _files(request, host, tools)
+        reader = ClaudeReader(tools, resumed=request.resume is not None, has_door=bool(request.tools))
         return Launch(
-            args=[*_STREAMING, *_LOCKED_DOWN, *flags(options)],
+            args=_arguments(request, host, own_tools),
             env=_environment(host, effort=request.effort),
-            reader=ClaudeReader(tools, resumed=request.resume is not None, has_door=bool(request.tools)),
+            reader=reader,
             stdin=_user_message(request),
             files=files,
             needs=[user.home(host), host.home / "Library/Keychains"],
@@ -145,15 +143,88 @@ class Claude(Harness):
 
     def account(self, host: Host) -> Account:
         status = maybe_json(host.probes["status"])
-        method = str(status.get("authMethod"))
-        billing = _BILLING.get(method, "key helper" if "helper" in method else str(status.get("apiProvider")))
-        models = {}
-        for model in _control_response(host.probes["models"]).get("models") or []:
-            for name in filter(None, (string(model, "value"), string(model, "resolvedModel"))):
+        models = _listed_models(host)
+        env = user.environment(host)
+        is_own_provider = any(env.get(name) for name in user.CLOUDS)
+        return Account(
+            billing=_billing(status),
+            models=models if models and not is_own_provider else None,
+            notes=user.notes(host),
+        )
+
+
+def _saved_effort(host: Host) -> str | None:
+    from_variable = user.environment(host).get(_EFFORT, "").lower()
+    response = _control_response(host.probes.get("applied", ""))
+    from_settings = string(table(response, "applied"), "effort")
+    for effort in (from_variable, from_settings):
+        if effort in vendors()["claude"].efforts:
+            return effort
+    return None
+
+
+def _may_use_credits(model: str, host: Host) -> bool:
+    names = " ".join([model, *user.other_names(model, host)]).lower()
+    is_fable = "fable" in names or model == "best"
+    is_long_4_6 = re.search(r"4-6\S*\[1m\]", names) is not None
+    if user.plan(host) in _PLANS_WITH_FABLE:
+        return is_long_4_6 and "sonnet" in names
+    return is_long_4_6 or is_fable
+
+
+def _billing(status: Json) -> str | None:
+    if not status.get("loggedIn"):
+        return None
+    method = str(status.get("authMethod"))
+    if method in _BILLING:
+        return _BILLING[method]
+    if "helper" in method:
+        return "key helper"
+    return str(status.get("apiProvider"))
+
+
+def _listed_models(host: Host) -> dict[str, list[str] | None]:
+    """Each model's efforts, under its alias and under its id."""
+    response = _control_response(host.probes["models"])
+    models = {}
+    for model in response.get("models") or []:
+        for key in ("value", "resolvedModel"):
+            if name := string(model, key):
                 models[name.removesuffix("[1m]")] = model.get("supportedEffortLevels")
-        is_own_provider = any(user.environment(host).get(name) for name in user.CLOUDS)
-        listed = None if is_own_provider else models or None
-        return Account(billing if status.get("loggedIn") else None, listed, user.notes(host))
+    return models
+
+
+def _files(request: Request, host: Host, tools: list[str]) -> dict[Path, str]:
+    settings = user.carried_settings(host) | {"permissions": {"allow": tools}, "disableAllHooks": True}
+    files = {
+        request.scratch / "settings.json": json.dumps(settings),
+        request.scratch / "system.md": request.system,
+    }
+    if request.tools:
+        command, *arguments = request.door
+        server = {"command": command, "args": arguments, "alwaysLoad": True}
+        files[request.scratch / "mcp.json"] = json.dumps({"mcpServers": {SERVER: server}})
+    return files
+
+
+def _arguments(request: Request, host: Host, own_tools: list[str]) -> list[str]:
+    system_flag = "--system-prompt-file" if request.replace_system else "--append-system-prompt-file"
+    options = {
+        STRICT_MCP: STRICT_MCP not in host.rejected,
+        "--include-partial-messages": True,
+        "--safe-mode": not request.tools,
+        "--mcp-config": request.scratch / "mcp.json" if request.tools else None,
+        "--tools": ",".join(own_tools),
+        "--settings": request.scratch / "settings.json",
+        system_flag: request.scratch / "system.md" if request.system else None,
+        "--model": request.model,
+        "--effort": request.effort,
+        "--resume": request.resume,
+        "--no-session-persistence": not request.persist,
+        "--max-turns": request.max_turns,
+        "--max-budget-usd": request.budget_usd,
+    }
+    return [*_STREAMING, *_LOCKED_DOWN, *flags(options)]
 
 
 def _environment(host: Host, *, effort: str | None) -> dict[str, str]:
@@ -166,16 +237,20 @@ def _environment(host: Host, *, effort: str | None) -> dict[str, str]:
 
 
 def _user_message(request: Request) -> str:
-    content: str | list[Json] = request.prompt
-    if request.pictures:
-        sources = [{"type": "base64", "media_type": each.media_type, "data": each.data} for each in request.pictures]
-        content = [
-            *({"type": "image", "source": source} for source in sources),
-            {"type": "text", "text": request.prompt},
-        ]
+    message = {"role": "user", "content": _content(request)}
     # Without client_composed, claude runs /commands and inlines @files.
-    message = {"type": "user", "message": {"role": "user", "content": content}, "client_composed": True}
-    return json.dumps(message) + "\n"
+    return json.dumps({"type": "user", "message": message, "client_composed": True}) + "\n"
+
+
+def _content(request: Request) -> str | list[Json]:
+    if not request.pictures:
+        return request.prompt
+    blocks: list[Json] = []
+    for picture in request.pictures:
+        source = {"type": "base64", "media_type": picture.media_type, "data": picture.data}
+        blocks.append({"type": "image", "source": source})
+    blocks.append({"type": "text", "text": request.prompt})
+    return blocks
 
 
 def _control_request(subtype: str) -> str:
@@ -183,8 +258,10 @@ def _control_request(subtype: str) -> str:
 
 
 def _control_response(output: str) -> Json:
-    line = next((line for line in output.split("\n") if '"control_response"' in line), "")
-    return table(maybe_json(line), "response", "response")
+    for line in output.split("\n"):
+        if '"control_response"' in line:
+            return table(maybe_json(line), "response", "response")
+    return {}
 
 
 HARNESS = Claude()

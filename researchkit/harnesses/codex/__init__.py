@@ -13,8 +13,15 @@ from researchkit.harnesses.failures import Failure
 from researchkit.harnesses.settings import dotenv, flags, string, toml_value, variables_in, without
 
 _UNSAFE_FEATURES = (
-    *("shell_tool", "shell_snapshot", "view_image", "apps", "plugins", "hooks", "image_generation"),
-    *("multi_agent_v2", "skill_mcp_dependency_install"),
+    "shell_tool",
+    "shell_snapshot",
+    "view_image",
+    "apps",
+    "plugins",
+    "hooks",
+    "image_generation",
+    "multi_agent_v2",
+    "skill_mcp_dependency_install",
 )
 _SAFETY: Json = {
     "sandbox_mode": "read-only",
@@ -35,7 +42,10 @@ _OPTIONAL: Json = {
     "skills.bundled.enabled": False,
     "include_permissions_instructions": False,
     "tools.experimental_request_user_input.enabled": False,
-    **{f"features.{name}": False for name in ("goals", "memories", "tool_suggest", "sleep_tool")},
+    "features.goals": False,
+    "features.memories": False,
+    "features.tool_suggest": False,
+    "features.sleep_tool": False,
     "features.unbounded_connection_retries": False,
 }
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -62,7 +72,9 @@ class Codex(Harness):
 
     def launch_probes(self, host: Host) -> dict[str, Probe]:
         in_keyring = user.config(host).get("cli_auth_credentials_store") in ("keyring", "auto")
-        return {"login": Probe(["login", "status"], host.env)} if in_keyring else {}
+        if not in_keyring:
+            return {}
+        return {"login": Probe(["login", "status"], host.env)}
 
     def default_probes(self, member: Member, host: Host) -> dict[str, Probe]:
         """A resume with no model takes that day's default, so the default is learnt and then named."""
@@ -72,7 +84,7 @@ class Codex(Harness):
 
     def with_defaults(self, member: Member, host: Host) -> Member:
         config = user.config(host)
-        model = member.model or string(config, "model") or next(iter(user.catalog(host)), None)
+        model = member.model or string(config, "model") or _default_model(host)
         effort = string(config, "model_reasoning_effort")
         if effort == "ultra":  # it goes out as xhigh, with an order to use sub-agents
             effort = "xhigh"
@@ -102,49 +114,24 @@ class Codex(Harness):
 
     def launch(self, request: Request, host: Host) -> Launch:
         carried, provider_env = user.carried_config(host)
-        env = _environment(host) | provider_env
-        config = carried | _SAFETY | _OPTIONAL
-        config["web_search"] = "live" if request.web else "disabled"
-        provider = user.provider(host)
-        if request.web and provider and not provider.get("supports_standalone_web_search"):
+        if request.web and not _can_search(host):
             hint = "If it has, set supports_standalone_web_search = true on the provider."
             raise CannotLaunch(Failure("vendor", "Its custom provider has no web search.", hint), skipped=True)
-        if request.tools:
-            command, *arguments = request.door
-            config[f"mcp_servers.{SERVER}"] = {
-                "command": command,
-                "args": arguments,
-                "required": True,
-                "startup_timeout_sec": 60,
-                "tool_timeout_sec": 180,
-                "omit_tools_from": ["deferred", "code_mode"],
-            }
-        elif not request.pictures:
+        config = carried | _SAFETY | _OPTIONAL | _request_config(request)
+        env = _environment(host) | provider_env
+        if not request.tools and not request.pictures:
             env["CODEX_EXEC_SERVER_URL"] = "none"
-        if request.skills:  # `$name` in a prompt would inline that skill
-            config["skills.config"] = [{"name": name, "enabled": False} for name in request.skills]
-        if request.effort:
-            config["model_reasoning_effort"] = request.effort
         files = {}
         if request.replace_system:
             files[request.scratch / "system.md"] = request.system
-            config["model_instructions_file"] = request.scratch / "system.md"
-        elif request.system:
-            config["developer_instructions"] = request.system
-
-        args = ["exec", "-C", str(request.cwd)]
-        # Given anything but a UUID, `resume` silently starts a new thread, which the reader then reports as gone.
-        if request.resume and _UUID.fullmatch(request.resume):
-            args += ["resume", request.resume]
-        args += [f"--image={picture.path}" for picture in request.pictures]
-        args += ["--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules"]
-        args += flags({STRICT_CONFIG: STRICT_CONFIG not in host.rejected})
-        args += flags({"-m": request.model, "--ephemeral": not request.persist})
-        for key, value in config.items():
-            if key not in host.rejected:
-                args += ["-c", f"{key}={toml_value(value)}"]
-        reader = CodexReader(request, safety=_SAFETY, optional=[*_OPTIONAL, *carried])
-        return Launch([*args, "-"], env, reader, stdin=request.prompt, files=files, needs=[user.home(host)])
+        return Launch(
+            args=_arguments(request, host, config),
+            env=env,
+            reader=CodexReader(request, safety=_SAFETY, optional=[*_OPTIONAL, *carried]),
+            stdin=request.prompt,
+            files=files,
+            needs=[user.home(host)],
+        )
 
     def account_probes(self, host: Host) -> dict[str, Probe]:
         return {"login": Probe(["login", "status"], host.env), **self.flagship_probes(host)}
@@ -153,7 +140,9 @@ class Codex(Harness):
         env = {**host.env, **dotenv(host.files.get("env", ""))}
         if user.is_own_provider(host):
             key = string(user.provider(host), "env_key")
-            return Account("own provider" if not key or env.get(key) else None)
+            if key and not env.get(key):
+                return Account(billing=None)
+            return Account("own provider")
         billing = None
         if user.uses_subscription(host):
             billing = "subscription"
@@ -164,8 +153,61 @@ class Codex(Harness):
         return Account(billing, user.catalog(host) or None)
 
 
+def _default_model(host: Host) -> str | None:
+    return next(iter(user.catalog(host)), None)
+
+
+def _can_search(host: Host) -> bool:
+    provider = user.provider(host)
+    if not provider:
+        return True
+    return bool(provider.get("supports_standalone_web_search"))
+
+
+def _request_config(request: Request) -> Json:
+    config: Json = {"web_search": "live" if request.web else "disabled"}
+    if request.tools:
+        command, *arguments = request.door
+        config[f"mcp_servers.{SERVER}"] = {
+            "command": command,
+            "args": arguments,
+            "required": True,
+            "startup_timeout_sec": 60,
+            "tool_timeout_sec": 180,
+            "omit_tools_from": ["deferred", "code_mode"],
+        }
+    if request.skills:  # `$name` in a prompt would inline that skill
+        config["skills.config"] = [{"name": name, "enabled": False} for name in request.skills]
+    if request.effort:
+        config["model_reasoning_effort"] = request.effort
+    if request.replace_system:
+        config["model_instructions_file"] = request.scratch / "system.md"
+    elif request.system:
+        config["developer_instructions"] = request.system
+    return config
+
+
+def _arguments(request: Request, host: Host, config: Json) -> list[str]:
+    args = ["exec", "-C", str(request.cwd)]
+    # Given anything but a UUID, `resume` silently starts a new thread, which the reader then reports as gone.
+    if request.resume and _UUID.fullmatch(request.resume):
+        args += ["resume", request.resume]
+    args += [f"--image={picture.path}" for picture in request.pictures]
+    args += ["--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules"]
+    if STRICT_CONFIG not in host.rejected:
+        args.append(STRICT_CONFIG)
+    args += flags({"-m": request.model, "--ephemeral": not request.persist})
+    for key, value in config.items():
+        if key not in host.rejected:
+            args += ["-c", f"{key}={toml_value(value)}"]
+    args.append("-")  # the prompt comes on stdin
+    return args
+
+
 def _environment(host: Host) -> dict[str, str]:
-    return without(host.env, [user.KEY] if user.uses_subscription(host) else [])
+    if user.uses_subscription(host):
+        return without(host.env, [user.KEY])
+    return dict(host.env)
 
 
 HARNESS = Codex()

@@ -26,8 +26,10 @@ _SET = {
     "GEMINI_TELEMETRY_USE_COLLECTOR": "false",
 }
 _UNSET = (
-    *("GEMINI_WRITE_SYSTEM_MD", "GEMINI_SYSTEM_MD"),  # these make it write or read a prompt file
-    *("GEMINI_CLI_IDE_WORKSPACE_PATH", "GEMINI_CLI_IDE_SERVER_PORT"),  # these attach it to an editor's folders
+    "GEMINI_WRITE_SYSTEM_MD",  # makes it write a prompt file
+    "GEMINI_SYSTEM_MD",  # makes it read one
+    "GEMINI_CLI_IDE_WORKSPACE_PATH",  # this and the next attach it to an editor's folders
+    "GEMINI_CLI_IDE_SERVER_PORT",
     "GEMINI_RESTRICTED_MODE",
 )
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
@@ -37,9 +39,18 @@ _BILLING = {user.LOGIN: "Google login", user.API_KEY: "API key", "vertex-ai": "V
 class Gemini(Harness):
     name = "gemini"
     variables = (
-        *("GEMINI_API_KEY", "GEMINI_MODEL", "GEMINI_CLI_HOME", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_API_KEY"),
-        *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL"),
-        *("GOOGLE_APPLICATION_CREDENTIALS", "GEMINI_CLI_CUSTOM_HEADERS", "DBUS_SESSION_BUS_ADDRESS"),
+        "GEMINI_API_KEY",
+        "GEMINI_MODEL",
+        "GEMINI_CLI_HOME",
+        "GOOGLE_GEMINI_BASE_URL",
+        "GOOGLE_API_KEY",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_CLOUD_LOCATION",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_VERTEX_BASE_URL",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GEMINI_CLI_CUSTOM_HEADERS",
+        "DBUS_SESSION_BUS_ADDRESS",
     )
 
     def settings_files(self, host: Host) -> dict[str, Path]:
@@ -56,54 +67,26 @@ class Gemini(Harness):
         return member._replace(model=member.model or user.model(host) or _DEFAULT_MODEL)
 
     def launch(self, request: Request, host: Host) -> Launch:
-        own_tools = [WEB_SEARCH] if request.web else []
-        if not request.web and not request.tools:
-            own_tools = [_INERT_TOOL]
-        private = request.state / ".gemini"
-        # On stdin, /init would write GEMINI.md and any @word would inline a file. A custom command's text is
-        # sent as it is, but for three sequences.
-        prompt = re.sub(r"[!@](?=\{)|\{(?=\{args\}\})", rf"\g<0>{JOINER}", request.prompt)
-        files = {
-            private / "commands" / "ask.toml": toml_document({"prompt": prompt}),
-            private / "settings.json": json.dumps(_settings(request, host, own_tools)),
-            private / ".env": "",  # it loads the first that it finds above its folder, so the search ends here
-            request.scratch / "policy.toml": _policy(own_tools),
-        }
-        env = without(user.environment(host), _UNSET) | _SET
-        env["GEMINI_CLI_HOME"] = str(request.state)
-        env["NODE_COMPILE_CACHE"] = str(request.cache)
-        env["GEMINI_TELEMETRY_OUTFILE"] = str(request.state / TELEMETRY)
-        if request.replace_system:
-            env["GEMINI_SYSTEM_MD"] = str(request.scratch / "system.md")
-            files[request.scratch / "system.md"] = request.system.replace("${", f"${JOINER}{{")
-        elif request.system:  # in GEMINI.md, @path imports a file
-            files[private / "GEMINI.md"] = re.sub(r"(?<!\S)@", f"@{JOINER}", request.system)
-
-        options = {
-            "-o": "stream-json",
-            "--approval-mode": "default",
-            "--allowed-mcp-server-names": SERVER,
-            "-e": "none",
-            "--admin-policy": request.scratch / "policy.toml",
-            "-m": request.model,
-            "--resume" if request.resume else "--session-id": request.resume or request.new_id,
-        }
+        own_tools = _own_tools(request)
+        door_tools = [f"mcp_{SERVER}_{name}" for name in request.tools]
+        files = _files(request, host, own_tools)
         reader = GeminiReader(
-            [*own_tools, *(f"mcp_{SERVER}_{name}" for name in request.tools)],
+            [*own_tools, *door_tools],
             model=request.model or "",
             resumed=request.resume is not None,
             can_fall_back=user.can_fall_back_to_key(host),
         )
+        resumed_id = request.resume or ""
         return Launch(
-            args=flags(options),
-            env=env,
+            args=_arguments(request),
+            env=_environment(request, host),
             reader=reader,
             stdin="/ask",
             files=files,
-            links={private / name: user.home(host) / name for name in _LOGIN_FILES},
+            links={request.state / ".gemini" / name: user.home(host) / name for name in _LOGIN_FILES},
             needs=[host.home / ".config/gcloud", host.home / "Library/Keychains"],
             stdout_to_file=True,  # on a pipe it exits without flushing
-            session_file=CHATS.format(id=(request.resume or "")[:8]),
+            session_file=CHATS.format(id=resumed_id[:8]),
             journal=TELEMETRY,
             model_names=user.other_names(request.model or "", host),
         )
@@ -123,14 +106,68 @@ class Gemini(Harness):
         models = dict.fromkeys(listed) or None
         has_key = user.has_key(host) or "No input provided" in host.probes.get("stored key", "")
         if kind == user.LOGIN:
-            notes = ["If Google no longer serves this login, your API key is used, and that is said."] * has_key
+            notes = []
+            if has_key:
+                notes.append("If Google no longer serves this login, your API key is used, and that is said.")
             in_keychain = user.environment(host).get("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE") == "true"
             if "login" in host.files or in_keychain:
                 return Account(_BILLING[kind], models, notes)
             kind = user.API_KEY
         if kind == user.API_KEY and not has_key:
-            return Account(None, models)
+            return Account(billing=None, models=models)
         return Account(_BILLING.get(kind, kind), models)
+
+
+def _own_tools(request: Request) -> list[str]:
+    if request.web:
+        return [WEB_SEARCH]
+    if request.tools:
+        return []
+    return [_INERT_TOOL]
+
+
+def _files(request: Request, host: Host, own_tools: list[str]) -> dict[Path, str]:
+    private = request.state / ".gemini"
+    # On stdin, /init would write GEMINI.md and any @word would inline a file. A custom command's text is
+    # sent as it is, but for three sequences.
+    prompt = re.sub(r"[!@](?=\{)|\{(?=\{args\}\})", rf"\g<0>{JOINER}", request.prompt)
+    files = {
+        private / "commands" / "ask.toml": toml_document({"prompt": prompt}),
+        private / "settings.json": json.dumps(_settings(request, host, own_tools)),
+        private / ".env": "",  # it loads the first that it finds above its folder, so the search ends here
+        request.scratch / "policy.toml": _policy(own_tools),
+    }
+    if request.replace_system:
+        files[request.scratch / "system.md"] = request.system.replace("${", f"${JOINER}{{")
+    elif request.system:  # in GEMINI.md, @path imports a file
+        files[private / "GEMINI.md"] = re.sub(r"(?<!\S)@", f"@{JOINER}", request.system)
+    return files
+
+
+def _environment(request: Request, host: Host) -> dict[str, str]:
+    env = without(user.environment(host), _UNSET) | _SET
+    env["GEMINI_CLI_HOME"] = str(request.state)
+    env["NODE_COMPILE_CACHE"] = str(request.cache)
+    env["GEMINI_TELEMETRY_OUTFILE"] = str(request.state / TELEMETRY)
+    if request.replace_system:
+        env["GEMINI_SYSTEM_MD"] = str(request.scratch / "system.md")
+    return env
+
+
+def _arguments(request: Request) -> list[str]:
+    options = {
+        "-o": "stream-json",
+        "--approval-mode": "default",
+        "--allowed-mcp-server-names": SERVER,
+        "-e": "none",
+        "--admin-policy": request.scratch / "policy.toml",
+        "-m": request.model,
+    }
+    if request.resume:
+        options["--resume"] = request.resume
+    else:
+        options["--session-id"] = request.new_id
+    return flags(options)
 
 
 def _settings(request: Request, host: Host, own_tools: list[str]) -> Json:
@@ -155,8 +192,10 @@ def _settings(request: Request, host: Host, own_tools: list[str]) -> Json:
     if request.tools:
         command, *arguments = request.door
         ours["mcpServers"] = {SERVER: {"command": command, "args": arguments, "trust": True}}
-    carried = user.carried_settings(host)
-    return {section: carried.get(section, {}) | ours.get(section, {}) for section in {**carried, **ours}}
+    settings = user.carried_settings(host)
+    for section, values in ours.items():
+        settings[section] = settings.get(section, {}) | values
+    return settings
 
 
 def _policy(own_tools: list[str]) -> str:

@@ -8,16 +8,8 @@ from researchkit.config.members import Member
 from researchkit.config.prompts import paragraphs, prompt
 from researchkit.config.vendors import data, signature
 from researchkit.harnesses.contract import JOINER, SERVER, Account, Harness, Host, Launch, Probe, Request
-from researchkit.harnesses.events import Answered as Answered
-from researchkit.harnesses.events import Ending as Ending
-from researchkit.harnesses.events import Event as Event
-from researchkit.harnesses.events import Gone as Gone
 from researchkit.harnesses.events import Json
-from researchkit.harnesses.events import Retrying as Retrying
-from researchkit.harnesses.failures import classify as classify
 from researchkit.harnesses.grok.reader import GrokReader
-from researchkit.harnesses.messages import MessagesReader as MessagesReader
-from researchkit.harnesses.reader import Records as Records
 from researchkit.harnesses.settings import (
     OTHER_AGENTS,
     flags,
@@ -42,15 +34,17 @@ _ENDPOINTS = ("GROK_XAI_API_BASE_URL", "GROK_CLI_CHAT_PROXY_BASE_URL", "GROK_MOD
 _KEPT_VARIABLES = (
     *_KEYS,
     *_ENDPOINTS,
-    *("GROK_DEFAULT_MODEL", "GROK_WEB_SEARCH_MODEL", "GROK_EXTRA_CA_BUNDLE", "GROK_CONNECT_", "GROK_TELEMETRY_"),
-    *(
-        "GROK_AUTH_",
-        "GROK_OIDC_",
-        "GROK_OAUTH2_",
-        "GROK_DEPLOYMENT_KEY",
-        "GROK_DISABLE_API_KEY_AUTH",
-        "GROK_FORCE_LOGIN_",
-    ),
+    "GROK_DEFAULT_MODEL",
+    "GROK_WEB_SEARCH_MODEL",
+    "GROK_EXTRA_CA_BUNDLE",
+    "GROK_CONNECT_",
+    "GROK_TELEMETRY_",
+    "GROK_AUTH_",
+    "GROK_OIDC_",
+    "GROK_OAUTH2_",
+    "GROK_DEPLOYMENT_KEY",
+    "GROK_DISABLE_API_KEY_AUTH",
+    "GROK_FORCE_LOGIN_",
 )
 # It takes settings from every folder up to a repository's root, so its own folder is made one.
 _EMPTY_REPOSITORY = {".git/HEAD": "ref: refs/heads/main\n", ".git/objects/.keep": "", ".git/refs/.keep": ""}
@@ -60,7 +54,10 @@ _SET = {
         for source in ("CLAUDE", "CURSOR")
         for what in ("HOOKS", "MCPS", "SKILLS", "AGENTS", "RULES")
     },
-    **dict.fromkeys(("GROK_TURN_SUMMARY", "GROK_TITLE_REFRESH", "GROK_BACKEND_SEARCH", "GROK_MEMORY"), "0"),
+    "GROK_TURN_SUMMARY": "0",
+    "GROK_TITLE_REFRESH": "0",
+    "GROK_BACKEND_SEARCH": "0",
+    "GROK_MEMORY": "0",
     "GROK_DISABLE_AUTOUPDATER": "1",
     "GROK_MAX_RETRIES": "3",
     "GROK_MAX_MCP_OUTPUT_BYTES": "60000",
@@ -87,56 +84,19 @@ class Grok(Harness):
         session_id = request.resume or request.new_id
         own_tools = ["web_search"] if request.web else []
         dispatchers = _DISPATCHERS if request.tools else ()
-        # An empty --tools, like an unknown name in it, brings back every tool. So "none" is one, then removed.
-        removed = ["read_file", "Agent", *(name for name in _DISPATCHERS if name not in dispatchers)]
-        saved = _saved(host)
-        options = {
-            "--output-format": "streaming-messages-json",
-            "--prompt-file": request.scratch / "prompt.txt",
-            "--tools": ",".join(own_tools) or "read_file",
-            "--disallowed-tools": ",".join(removed),
-            "--permission-mode": "dontAsk",
-            # Ours is the only server. With a narrower rule, one misspelt call would cancel the whole turn.
-            "--allow": "MCPTool(*)" if request.tools else None,
-            "--disable-web-search": not request.web,
-            # In its config it tolerates a retired model or an unknown effort. As options it would refuse them.
-            "-m": None if request.model == saved.model else request.model,
-            "--effort": None if request.effort == saved.effort else request.effort,
-            "--max-turns": request.max_turns,
-            "--resume" if request.resume else "--session-id": session_id,
-        }
-        args = ["--verbatim", "--include-partial-messages", "--no-subagents", "--no-plan", *flags(options)]
-        for rule in _DENIED:
-            args += ["--deny", rule]
-        if system := paragraphs(request.system, _how_to_call(request.tools)):
-            args.append(f"{'--system-prompt-override' if request.replace_system else '--rules'}={system}")
-
-        # Even with --verbatim, a leading slash runs a command and an @ inlines the file named after it.
-        text = re.sub(r"(?<![A-Za-z0-9_])@(?=\s*\S*[^\s,.:;)\"'`](\s|$))", f"@{JOINER}", request.prompt)
-        text = f"Question:\n{text}" if text.lstrip().startswith("/") else text
-        config = _config(host)
-        if request.tools:
-            command, *arguments = request.door
-            config["mcp_servers"] = {SERVER: {"command": command, "args": arguments}}
-        files = {request.scratch / "prompt.txt": text, request.state / "config.toml": toml_document(config)}
-        files |= {request.cwd / name: content for name, content in _EMPTY_REPOSITORY.items()}
-        keep = (*_KEPT_VARIABLES, *self.provider_variables(host))
-        env = without_prefixed(host.env, ("GROK_", "CLAUDE", "CURSOR"), keep) | _SET
-        env["GROK_HOME"] = str(request.state)
-        env["GROK_AUTH_PATH"] = str(_login_file(host) if _uses_login(host) else request.state / "auth.json")
-        ours = [f"{SERVER}__{name}" for name in request.tools]  # it lists these too, if they connected in time
-        own_name = string(table(config, "model", request.model or ""), "model")
+        door_tools = [f"{SERVER}__{name}" for name in request.tools]  # it lists these too, if they connected in time
+        reader = GrokReader([*own_tools, *dispatchers, *door_tools], session_id, has_door=bool(request.tools))
         return Launch(
-            args=args,
-            env=env,
-            reader=GrokReader([*own_tools, *dispatchers, *ours], session_id, has_door=bool(request.tools)),
-            files=files,
+            args=_arguments(request, host, own_tools),
+            env=_environment(request, host),
+            reader=reader,
+            files=_files(request, host),
             links={request.state / "bin": request.cache},  # where npm's launcher unpacks a 166 MB binary
             needs=[_login_file(host).parent] if _uses_login(host) else [],  # a refresh renames a file there
             home_without=OTHER_AGENTS,  # it reads those whatever GROK_HOME says
             journal=f"sessions/*/{session_id}/updates.jsonl",
             session_file=f"sessions/*/{request.resume}",  # it would spend 18 s looking for a missing one online
-            model_names=[own_name] if own_name else [],
+            model_names=_other_names(request.model or "", host),
         )
 
     def account_probes(self, host: Host) -> dict[str, Probe]:
@@ -148,7 +108,77 @@ class Grok(Harness):
             billing = "subscription"
         elif _has_key(host) or "api_key" in str(_config(host)) or self.provider_variables(host):
             billing = "API key"
-        return Account(billing, dict.fromkeys(re.findall(r"(?m)^\s+[*-] (\S+)", host.probes["models"])) or None)
+        listed = re.findall(r"(?m)^\s+[*-] (\S+)", host.probes["models"])
+        return Account(billing, models=dict.fromkeys(listed) or None)
+
+
+def _arguments(request: Request, host: Host, own_tools: list[str]) -> list[str]:
+    # An empty --tools, like an unknown name in it, brings back every tool. So "none" is one, then removed.
+    removed = ["read_file", "Agent"]
+    if not request.tools:
+        removed += _DISPATCHERS
+    saved = _saved(host)
+    options = {
+        "--output-format": "streaming-messages-json",
+        "--prompt-file": request.scratch / "prompt.txt",
+        "--tools": ",".join(own_tools) or "read_file",
+        "--disallowed-tools": ",".join(removed),
+        "--permission-mode": "dontAsk",
+        # Ours is the only server. With a narrower rule, one misspelt call would cancel the whole turn.
+        "--allow": "MCPTool(*)" if request.tools else None,
+        "--disable-web-search": not request.web,
+        # In its config it tolerates a retired model or an unknown effort. As options it would refuse them.
+        "-m": None if request.model == saved.model else request.model,
+        "--effort": None if request.effort == saved.effort else request.effort,
+        "--max-turns": request.max_turns,
+    }
+    if request.resume:
+        options["--resume"] = request.resume
+    else:
+        options["--session-id"] = request.new_id
+    args = ["--verbatim", "--include-partial-messages", "--no-subagents", "--no-plan", *flags(options)]
+    for rule in _DENIED:
+        args += ["--deny", rule]
+    if system := paragraphs(request.system, _how_to_call(request.tools)):
+        system_flag = "--system-prompt-override" if request.replace_system else "--rules"
+        args.append(f"{system_flag}={system}")
+    return args
+
+
+def _environment(request: Request, host: Host) -> dict[str, str]:
+    keep = (*_KEPT_VARIABLES, *variables_in(_config(host)))
+    env = without_prefixed(host.env, ("GROK_", "CLAUDE", "CURSOR"), keep=keep) | _SET
+    login_file = _login_file(host) if _uses_login(host) else request.state / "auth.json"
+    env["GROK_HOME"] = str(request.state)
+    env["GROK_AUTH_PATH"] = str(login_file)
+    return env
+
+
+def _files(request: Request, host: Host) -> dict[Path, str]:
+    config = _config(host)
+    if request.tools:
+        command, *arguments = request.door
+        config["mcp_servers"] = {SERVER: {"command": command, "args": arguments}}
+    files = {
+        request.scratch / "prompt.txt": _escaped(request.prompt),
+        request.state / "config.toml": toml_document(config),
+    }
+    for name, content in _EMPTY_REPOSITORY.items():
+        files[request.cwd / name] = content
+    return files
+
+
+def _escaped(question: str) -> str:
+    """Even with --verbatim, a leading slash runs a command and an @ inlines the file named after it."""
+    text = re.sub(r"(?<![A-Za-z0-9_])@(?=\s*\S*[^\s,.:;)\"'`](\s|$))", f"@{JOINER}", question)
+    if text.lstrip().startswith("/"):
+        return f"Question:\n{text}"
+    return text
+
+
+def _other_names(model: str, host: Host) -> list[str]:
+    target = string(table(_config(host), "model", model), "model")
+    return [target] if target else []
 
 
 def _config(host: Host) -> Json:
@@ -172,7 +202,9 @@ def _has_key(host: Host) -> bool:
 
 def _uses_login(host: Host) -> bool:
     wants_key = host.prefer_key or table(_config(host), "auth").get("preferred_method") == "api_key"
-    return bool(maybe_json(host.files.get("login", ""))) and not (wants_key and _has_key(host))
+    if wants_key and _has_key(host):
+        return False
+    return bool(maybe_json(host.files.get("login", "")))
 
 
 def _how_to_call(tools: Sequence[str]) -> str | None:

@@ -1,25 +1,13 @@
 """Kimi Code, in a private home so that the user's hooks and MCP servers do not start."""
 
 import json
-import re
 from pathlib import Path
 
 from researchkit.config.members import Member
 from researchkit.harnesses.contract import JOINER, SERVER, Account, CannotLaunch, Harness, Host, Launch, Request
-from researchkit.harnesses.events import Answered as Answered
-from researchkit.harnesses.events import Ending as Ending
-from researchkit.harnesses.events import Event as Event
-from researchkit.harnesses.events import Failed as Failed
-from researchkit.harnesses.events import Gone as Gone
 from researchkit.harnesses.events import Json
-from researchkit.harnesses.events import Opened as Opened
-from researchkit.harnesses.events import Retrying as Retrying
-from researchkit.harnesses.events import count as count
 from researchkit.harnesses.failures import Failure
-from researchkit.harnesses.failures import classify as classify
 from researchkit.harnesses.kimi.reader import WEB_SEARCH, KimiReader
-from researchkit.harnesses.reader import Reader as Reader
-from researchkit.harnesses.reader import Records as Records
 from researchkit.harnesses.settings import (
     OTHER_AGENTS,
     flags,
@@ -31,12 +19,20 @@ from researchkit.harnesses.settings import (
     variables_in,
     without_prefixed,
 )
-from researchkit.harnesses.settings import maybe_json as maybe_json
 
 _EFFORT = "KIMI_MODEL_THINKING_EFFORT"
 _KEPT_VARIABLES = (
-    *("KIMI_API_KEY", "KIMI_BASE_URL", "KIMI_MODEL_", "KIMI_WEB_SEARCH_", "KIMI_OAUTH_", "KIMI_DISABLE_TELEMETRY"),
-    *("KIMI_CODE_BASE", "KIMI_CODE_OAUTH", "KIMI_CODE_CUSTOM_HEADERS", "KIMI_CODE_IDENTITY_", "KIMI_CODE_REGION_"),
+    "KIMI_API_KEY",
+    "KIMI_BASE_URL",
+    "KIMI_MODEL_",
+    "KIMI_WEB_SEARCH_",
+    "KIMI_OAUTH_",
+    "KIMI_DISABLE_TELEMETRY",
+    "KIMI_CODE_BASE",
+    "KIMI_CODE_OAUTH",
+    "KIMI_CODE_CUSTOM_HEADERS",
+    "KIMI_CODE_IDENTITY_",
+    "KIMI_CODE_REGION_",
 )
 _CARRIED = (
     "default_model",
@@ -68,8 +64,14 @@ if (at >= 0) {{
 class Kimi(Harness):
     name = "kimi"
     variables = (
-        *("KIMI_CODE_HOME", "KIMI_API_KEY", "KIMI_MODEL_NAME", "KIMI_MODEL_API_KEY", "KIMI_MODEL_BASE_URL"),
-        *("KIMI_WEB_SEARCH_BASE_URL", "KIMI_WEB_SEARCH_API_KEY", "KIMI_CODE_CUSTOM_HEADERS"),
+        "KIMI_CODE_HOME",
+        "KIMI_API_KEY",
+        "KIMI_MODEL_NAME",
+        "KIMI_MODEL_API_KEY",
+        "KIMI_MODEL_BASE_URL",
+        "KIMI_WEB_SEARCH_BASE_URL",
+        "KIMI_WEB_SEARCH_API_KEY",
+        "KIMI_CODE_CUSTOM_HEADERS",
     )
     caveats = ("It reports neither its model nor its tokens. Only the npm build has been tested.",)
 
@@ -94,42 +96,11 @@ class Kimi(Harness):
             raise CannotLaunch(Failure("vendor", "It has no search service.", hint), skipped=True)
         tools = [WEB_SEARCH] if request.web else []
         tools += [f"mcp__{SERVER}__{name}" for name in request.tools]
-        # Kimi's own prompt, ${base_prompt}, is about tools that a member lacks, and brings in AGENTS.md files.
-        body = request.system.replace("${", f"${JOINER}{{") or "Answer the question."
-        agent = f"name: researchkit-reader\ndescription: Adviser\ntools: [{', '.join(tools)}]\nsubagents: []"
-        files = {
-            request.scratch / "agent.md": f"---\n{agent}\n---\n{body}\n",
-            request.scratch / "preload.cjs": _PRELOAD,
-            # A leading /goal starts a loop that these tools cannot end.
-            request.scratch / "prompt.txt": re.sub(r"\A(?=\s*/)", "Question:\n", request.prompt),
-            request.state / "config.toml": toml_document(_config(host)),
-        }
-        if request.tools:
-            command, *arguments = request.door
-            server = {"command": command, "args": arguments, "toolTimeoutMs": 180_000}
-            files[request.state / "mcp.json"] = json.dumps({"mcpServers": {SERVER: server}})
-
-        preload = json.dumps(str(request.scratch / "preload.cjs"), ensure_ascii=False)
-        env = without_prefixed(host.env, ("KIMI_",), keep=(*_KEPT_VARIABLES, *self.provider_variables(host)))
-        env |= {
-            "KIMI_CODE_HOME": str(request.state),
-            "KIMI_CODE_NO_AUTO_UPDATE": "1",
-            "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "6",
-            "NODE_COMPILE_CACHE": str(request.cache),
-            "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require={preload}".strip(),
-        }
-        # From its config, an effort that the model lacks falls back to one that it has. From here it is sent.
-        if request.effort and (request.effort != _saved_effort(host) or _EFFORT in env):
-            env[_EFFORT] = request.effort
-        if request.max_turns:
-            env["KIMI_LOOP_MAX_STEPS_PER_TURN"] = str(request.max_turns)
-        # The agent, and with it the list of tools, is bound when a session opens.
-        session = {"--session": request.resume} if request.resume else {"--agent-file": request.scratch / "agent.md"}
         return Launch(
-            args=["--output-format", "stream-json", _PLACEHOLDER, *flags({**session, "-m": request.model})],
-            env=env,
+            args=_arguments(request),
+            env=_environment(request, host),
             reader=KimiReader(tools),
-            files=files,
+            files=_files(request, host, tools),
             links={request.state / name: _home(host) / name for name in _LINKED},
             home_without=OTHER_AGENTS,  # it reads those whatever KIMI_CODE_HOME says
             receipt=request.scratch / "receipt",
@@ -141,8 +112,63 @@ class Kimi(Harness):
         config = _config(host)
         models = {name: table(config, "models", name).get("support_efforts") for name in table(config, "models")}
         if not models:
-            return Account(None)
-        return Account("subscription" if "oauth" in _provider(host) else "API key", models)
+            return Account(billing=None)
+        billing = "subscription" if "oauth" in _provider(host) else "API key"
+        return Account(billing, models)
+
+
+def _arguments(request: Request) -> list[str]:
+    args = ["--output-format", "stream-json", _PLACEHOLDER]
+    if request.resume:
+        args += ["--session", request.resume]
+    else:  # the agent, and with it the list of tools, is bound when a session opens
+        args += ["--agent-file", str(request.scratch / "agent.md")]
+    return args + flags({"-m": request.model})
+
+
+def _environment(request: Request, host: Host) -> dict[str, str]:
+    keep = (*_KEPT_VARIABLES, *variables_in(_config(host)))
+    env = without_prefixed(host.env, ("KIMI_",), keep=keep)
+    preload = json.dumps(str(request.scratch / "preload.cjs"), ensure_ascii=False)
+    node_options = env.get("NODE_OPTIONS", "")
+    env |= {
+        "KIMI_CODE_HOME": str(request.state),
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
+        "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "6",
+        "NODE_COMPILE_CACHE": str(request.cache),
+        "NODE_OPTIONS": f"{node_options} --require={preload}".strip(),
+    }
+    # From its config, an effort that the model lacks falls back to one that it has. From here it is sent.
+    left_to_config = request.effort == _saved_effort(host) and _EFFORT not in env
+    if request.effort and not left_to_config:
+        env[_EFFORT] = request.effort
+    if request.max_turns:
+        env["KIMI_LOOP_MAX_STEPS_PER_TURN"] = str(request.max_turns)
+    return env
+
+
+def _files(request: Request, host: Host, tools: list[str]) -> dict[Path, str]:
+    prompt = request.prompt
+    if prompt.lstrip().startswith("/"):  # a leading /goal starts a loop that these tools cannot end
+        prompt = f"Question:\n{prompt}"
+    files = {
+        request.scratch / "agent.md": _agent_file(request.system, tools),
+        request.scratch / "preload.cjs": _PRELOAD,
+        request.scratch / "prompt.txt": prompt,
+        request.state / "config.toml": toml_document(_config(host)),
+    }
+    if request.tools:
+        command, *arguments = request.door
+        server = {"command": command, "args": arguments, "toolTimeoutMs": 180_000}
+        files[request.state / "mcp.json"] = json.dumps({"mcpServers": {SERVER: server}})
+    return files
+
+
+def _agent_file(system: str, tools: list[str]) -> str:
+    header = f"name: researchkit-reader\ndescription: Adviser\ntools: [{', '.join(tools)}]\nsubagents: []"
+    # Kimi's own prompt, ${base_prompt}, is about tools that a member lacks, and brings in AGENTS.md files.
+    body = system.replace("${", f"${JOINER}{{") or "Answer the question."
+    return f"---\n{header}\n---\n{body}\n"
 
 
 def _saved_effort(host: Host) -> str | None:
@@ -160,7 +186,8 @@ def _config(host: Host) -> Json:
 def _provider(host: Host) -> Json:
     config = _config(host)
     model = table(config, "models", string(config, "default_model") or "")
-    return table(config, "providers", string(model, "provider") or string(config, "default_provider") or "")
+    name = string(model, "provider") or string(config, "default_provider") or ""
+    return table(config, "providers", name)
 
 
 def _can_search(host: Host) -> bool:
