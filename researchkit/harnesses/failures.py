@@ -14,7 +14,7 @@ class Failure(NamedTuple):
     is_transient: bool = False  # a retry may cure it
 
 
-# Kind, whether it passes, and the words that show it. The first match wins.
+# Kind, whether a retry may cure it, and the words that show it. The first match wins.
 _SIGNS = [
     ("quota", True, r"not your usage limit|exhausted your capacity.{0,80}reset after (\d+ms|\d\d?(\.\d+)?s)\b"),
     ("model", False, r"requires data sharing|not authorized to perform: bedrock:InvokeModel"),
@@ -78,13 +78,18 @@ def classify(harness: str, message: str, status: int | None = None, clue: str = 
     """`clue` is the vendor's own code for the error, which is matched and not shown."""
     message = one_line(plain(message), 600) or "It gave no reason."
     evidence = re.sub(r"https?://\S+|[\w-]{32,}", "", f"{message} {clue} {status or ''}")  # ports and ids hold digits
-    kind, is_transient = next(
-        ((kind, is_transient) for kind, is_transient, sign in _SIGNS if re.search(sign, evidence, re.IGNORECASE)),
-        ("vendor", False),
-    )
+    kind, is_transient = _first_sign(evidence)
     if status in _BY_STATUS and (is_transient or kind == "vendor"):
-        kind, is_transient = _BY_STATUS[status], False
+        return failure(harness, _BY_STATUS[status], message)
     return failure(harness, kind, message)._replace(is_transient=is_transient)
+
+
+def _first_sign(evidence: str) -> tuple[str, bool]:
+    """The kind of failure, and whether a retry may cure it."""
+    for kind, is_transient, sign in _SIGNS:
+        if re.search(sign, evidence, re.IGNORECASE):
+            return kind, is_transient
+    return "vendor", False
 
 
 def failure(harness: str, kind: str, message: str) -> Failure:

@@ -39,9 +39,7 @@ class MessagesReader(Reader):
             case "user":
                 yield from self._was_told(event["message"]["content"])
             case "result":
-                if isinstance(usage := event.get("usage"), dict):
-                    tokens_in = sum(count(usage.get(part)) or 0 for part in _INPUT_TOKENS)
-                    yield Spent(tokens_in, count(usage.get("output_tokens")), self.cost(event))
+                yield from self._spent(event)
                 yield self.ending(event)
 
     def cost(self, result: Json) -> float | None:
@@ -57,9 +55,11 @@ class MessagesReader(Reader):
         if stop_reason in ("max_tokens", "model_context_window_exceeded") or self._error_code == "max_output_tokens":
             return self.cut_off()
         if result.get("is_error") or str(result.get("subtype")).startswith("error"):
-            reason = text or " ".join(map(str, result.get("errors") or [])) or f"Stopped: {stop_reason}."
+            errors = result.get("errors") or []
+            reason = text or " ".join(map(str, errors)) or f"Stopped: {stop_reason}."
             status = count(result.get("api_error_status"))
-            return Failed(classify(self.harness, reason, status, self._error_code), self.said)
+            failure = classify(self.harness, reason, status, clue=self._error_code)
+            return Failed(failure, self.said)
         if not self._tools_checked:
             return self.fail("unsafe", "It never listed its tools, so they could not be checked.")
         # `result` is only the last message, which is not the whole reply when the model was told to continue.
@@ -67,23 +67,33 @@ class MessagesReader(Reader):
             self.wrote(text)
         return self.answer()
 
+    def _spent(self, result: Json) -> Iterator[Event]:
+        usage = result.get("usage")
+        if not isinstance(usage, dict):
+            return
+        yield Spent(
+            input_tokens=sum(count(usage.get(part)) or 0 for part in _INPUT_TOKENS),
+            output_tokens=count(usage.get("output_tokens")),
+            cost_usd=self.cost(result),
+        )
+
     def _started(self, event: Json) -> Iterator[Event]:
         tools = event["tools"]
         servers = event.get("mcp_servers", [])
         if not isinstance(tools, list) or not isinstance(servers, list):
             raise TypeError("the tools and the servers are not lists")
         extra = [str(tool) for tool in tools if str(tool) not in self._tools]
-        is_down = False
+        door_is_down = False
         for server in servers:
             if not isinstance(server, dict):
                 extra.append(f"the MCP server {server}")
             elif self.has_door and server.get("name") == SERVER:
-                is_down = server.get("status") not in ("connected", "pending")
+                door_is_down = server.get("status") not in ("connected", "pending")
             elif server.get("status") != "disabled":
                 extra.append(f"the MCP server {server.get('name')}")
         if extra:
             yield self.fail("unsafe", f"It started with tools that were not asked for: {', '.join(extra)}.")
-        if is_down:
+        if door_is_down:
             yield Failed(NO_TOOLS)
         self._tools_checked = True
         if event.get("session_id"):

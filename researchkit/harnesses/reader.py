@@ -57,14 +57,16 @@ class Reader(ABC):
 
     def exited(self, code: int | None) -> Ending:
         """Called when the process ended with no ending in its output."""
-        said = "\n".join(self._stderr)
-        if ending := self.on_exit(code, said):
+        stderr = "\n".join(self._stderr)
+        if ending := self.on_exit(code, stderr):
             return ending
+        tail = stderr[-300:]
         if code == 0 and self._garbled:
-            return self.fail("malformed", f"Its output was not the stream of events asked for. {said[-300:]}".strip())
+            return self.fail("malformed", f"Its output was not the stream of events asked for. {tail}".strip())
         if code == 0:
-            return self.fail("empty", f"{self.harness} exited without an answer. {said[-300:]}".strip())
-        reason = "\n".join(list(self._stderr)[-4:]) or f"{self.harness} exited with status {code} and no message."
+            return self.fail("empty", f"{self.harness} exited without an answer. {tail}".strip())
+        last_lines = list(self._stderr)[-4:]
+        reason = "\n".join(last_lines) or f"{self.harness} exited with status {code} and no message."
         return Failed(classify(self.harness, reason), self.said)
 
     def confirm(self, answered: Answered, records: Records) -> Ending:
@@ -113,15 +115,23 @@ class Reader(ABC):
     def tool_called(self, call_id: str, doing: str = "", reply_id: object = None) -> Iterator[Event]:
         """Calls with one `reply_id` came together. Where there is none, those that overlap did."""
         self.end_reply()
-        is_same_round = reply_id == self._reply_id if reply_id else bool(self._unanswered)
-        self.rounds += not is_same_round
+        if self._starts_round(reply_id):
+            self.rounds += 1
         self.calls += 1
         self._reply_id = reply_id
         self._unanswered.add(call_id)
         yield Called(doing)
 
+    def _starts_round(self, reply_id: object) -> bool:
+        if reply_id:
+            return reply_id != self._reply_id
+        return not self._unanswered
+
     def web_searched(self, call_id: str, query: object) -> Iterator[Event]:
-        return self.tool_called(call_id, f"searching the web {query if isinstance(query, str) else ''}".strip())
+        doing = "searching the web"
+        if isinstance(query, str):
+            doing = f"{doing} {query}".strip()
+        return self.tool_called(call_id, doing)
 
     def forbidden_tool_called(self, call_id: str, name: str, reply_id: object = None) -> Iterator[Event]:
         """A model may try a tool that it does not have. That only matters if the call works."""

@@ -13,16 +13,27 @@ from researchkit.harnesses.events import Json
 from researchkit.harnesses.failures import Failure
 
 CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "GROK_EXTRA_CA_BUNDLE"),
-    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"),
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "CODEX_CA_CERTIFICATE",
+    "GROK_EXTRA_CA_BUNDLE",
+    "CLAUDE_CODE_CLIENT_CERT",
+    "CLAUDE_CODE_CLIENT_KEY",
 )
-PROXIES = tuple(
-    spelt for name in ("HTTP", "HTTPS", "ALL", "NO") for spelt in (f"{name}_PROXY", f"{name}_proxy".lower())
-)
+PROXIES = ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy")
 # What grok and kimi would take from other agents' folders: allow rules, hooks, servers, skills and instructions.
 OTHER_AGENTS = (
-    *(".claude", ".claude.json", ".cursor", ".codex", ".agents", ".mcp.json", ".envrc", ".git"),
-    *("AGENTS.md", "CLAUDE.md"),
+    ".claude",
+    ".claude.json",
+    ".cursor",
+    ".codex",
+    ".agents",
+    ".mcp.json",
+    ".envrc",
+    ".git",
+    "AGENTS.md",
+    "CLAUDE.md",
 )
 
 
@@ -40,20 +51,29 @@ def parsed(host: Host, key: str) -> Json:
 def maybe_json(text: str) -> Json:
     """For a login file or a probe, where anything unreadable just means no."""
     try:
-        found, _ = json.JSONDecoder().raw_decode(text[text.index("{") :])
+        start = text.index("{")
+        found, _ = json.JSONDecoder().raw_decode(text[start:])
     except (ValueError, RecursionError):
         return {}
     return dict(found)
 
 
 def table(data: Json, *path: str) -> Json:
+    """The table that these keys lead to, or an empty one."""
     for key in path:
-        data = inner if isinstance(inner := data.get(key), dict) else {}
+        inner = data.get(key)
+        if not isinstance(inner, dict):
+            return {}
+        data = inner
     return data
 
 
 def string(data: Mapping[str, Any], key: str) -> str | None:
-    return value if isinstance(value := data.get(key), str) and value else None
+    """The value, if it is a string and not empty."""
+    value = data.get(key)
+    if isinstance(value, str) and value:
+        return value
+    return None
 
 
 def picked(data: Json, keys: Iterable[str]) -> Json:
@@ -62,7 +82,8 @@ def picked(data: Json, keys: Iterable[str]) -> Json:
 
 def toml_value(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{toml_value(key)}={toml_value(item)}" for key, item in value.items()) + "}"
+        pairs = [f"{toml_value(key)}={toml_value(item)}" for key, item in value.items()]
+        return "{" + ",".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(toml_value, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
@@ -74,14 +95,18 @@ def toml_document(data: Json) -> str:
 
 def variables_in(data: Any) -> list[str]:
     """The environment variables that provider settings take their keys and headers from."""
+    if not isinstance(data, dict):
+        return []
     found = []
-    for key, value in data.items() if isinstance(data, dict) else ():
+    for key, value in data.items():
         if key in ("env_key", "api_key_env"):
             found += value if isinstance(value, list) else [value]
         elif key == "env_http_headers" and isinstance(value, dict):
             found += value.values()
+        elif isinstance(value, str):
+            found += re.findall(r"\$\{?(\w+)", value)
         else:
-            found += re.findall(r"\$\{?(\w+)", value) if isinstance(value, str) else variables_in(value)
+            found += variables_in(value)
     return [name for name in found if isinstance(name, str)]
 
 
@@ -116,5 +141,11 @@ def dotenv(text: str) -> dict[str, str]:
 
 def flags(options: Mapping[str, object]) -> list[str]:
     """Arguments from option names and values: None and False leave one out, True gives it bare."""
-    given = {name: value for name, value in options.items() if value is not None and value is not False}
-    return [word for name, value in given.items() for word in ([name] if value is True else [name, str(value)])]
+    args = []
+    for name, value in options.items():
+        if value is None or value is False:
+            continue
+        args.append(name)
+        if value is not True:
+            args.append(str(value))
+    return args

@@ -26,10 +26,7 @@ class ClaudeReader(MessagesReader):
 
     def on_event(self, event: Json) -> Iterable[Event]:
         if event.get("subtype") == "api_retry":
-            status = count(event.get("error_status"))
-            code = str(event.get("error") or "")
-            reason = f"The API answered {status} ({code})." if status else "There is no connection to the API."
-            yield Retrying(classify("claude", reason, status), status, (count(event.get("retry_delay_ms")) or 0) / 1000)
+            yield _retrying(event)
         elif table(event, "rate_limit_info").get("status") == "rejected":
             self._limit_resets = count(event["rate_limit_info"].get("resetsAt"))
         else:
@@ -49,20 +46,35 @@ class ClaudeReader(MessagesReader):
         if result.get("is_error") and _is_gone(str(result.get("errors"))):
             return Gone()
         ending = super().ending(result)
+        if not isinstance(ending, Failed):
+            return ending
+        message = ending.failure.message
         # The API ties a model's stored thinking to the tools and instructions that the session had.
-        if self._resumed and isinstance(ending, Failed) and "Invalid `signature`" in ending.failure.message:
+        if self._resumed and "Invalid `signature`" in message:
             return Gone()
-        if not isinstance(ending, Failed) or not self._limit_resets or "not your usage limit" in ending.failure.message:
+        if not self._limit_resets or "not your usage limit" in message:
             return ending
         when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self._limit_resets))
-        return self.fail("quota", f"{ending.failure.message} (resets at {when})")
+        return self.fail("quota", f"{message} (resets at {when})")
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:
         if "enterprise MCP config" in stderr:
-            return Failed(_MANAGED_MCP) if self.has_door else Rejected(STRICT_MCP, lasts=False)
+            if self.has_door:
+                return Failed(_MANAGED_MCP)
+            return Rejected(STRICT_MCP, lasts=False)
         if unknown := re.search(r"unknown option '([\w-]+)'", stderr):
             return self.unknown_option(unknown[1])
-        return Gone() if _is_gone(stderr) else None
+        if _is_gone(stderr):
+            return Gone()
+        return None
+
+
+def _retrying(event: Json) -> Retrying:
+    status = count(event.get("error_status"))
+    code = str(event.get("error") or "")
+    reason = f"The API answered {status} ({code})." if status else "There is no connection to the API."
+    delay_ms = count(event.get("retry_delay_ms")) or 0
+    return Retrying(classify("claude", reason, status), status=status, delay=delay_ms / 1000)
 
 
 def _is_gone(message: str) -> bool:

@@ -30,18 +30,22 @@ def home(host: Host) -> Path:
 
 
 def settings(host: Host) -> Json:
-    return _read_settings(host)[0]
+    found, _ = _read_settings(host)
+    return found
 
 
 def notes(host: Host) -> list[str]:
-    fault = _read_settings(host)[1]
-    return [f"{home(host) / 'settings.json'} was ignored, as claude itself ignores it: {fault}."] if fault else []
+    _, fault = _read_settings(host)
+    if not fault:
+        return []
+    return [f"{home(host) / 'settings.json'} was ignored, as claude itself ignores it: {fault}."]
 
 
 def _read_settings(host: Host) -> tuple[Json, str | None]:
     """Claude ignores the whole file for a comment or one value of the wrong type. It would do the same with ours."""
+    text = host.files.get("settings.json", "").strip()
     try:
-        found = json.loads(host.files.get("settings.json", "").strip() or "{}")
+        found = json.loads(text or "{}")
     except (ValueError, RecursionError) as error:
         return {}, f"it is not plain JSON ({error})"
     if not isinstance(found, dict):
@@ -51,7 +55,9 @@ def _read_settings(host: Host) -> tuple[Json, str | None]:
         wrong.append("permissions.deny")
     if not all(isinstance(name, str) for name in table(found, "modelOverrides").values()):
         wrong.append("modelOverrides")
-    return ({}, f"{wrong[0]} has the wrong type") if wrong else (found, None)
+    if wrong:
+        return {}, f"{wrong[0]} has the wrong type"
+    return found, None
 
 
 def carried_settings(host: Host) -> Json:
@@ -71,8 +77,16 @@ def _as_text(value: object) -> str:
 
 def denied_reads(host: Host) -> list[str]:
     rules = table(settings(host), "permissions").get("deny", [])
-    paths = [found[1] for rule in rules if (found := re.fullmatch(r"Read\((.+)\)", str(rule)))]
-    return [path.removeprefix(".") if path.startswith("./") else path for path in paths]
+    paths = []
+    for rule in rules:
+        found = re.fullmatch(r"Read\((.+)\)", str(rule))
+        if not found:
+            continue
+        path = found[1]
+        if path.startswith("./"):
+            path = path.removeprefix(".")
+        paths.append(path)
+    return paths
 
 
 def key_is_optional(host: Host) -> bool:
@@ -84,32 +98,50 @@ def key_is_optional(host: Host) -> bool:
         server = urlsplit(env.get("ANTHROPIC_BASE_URL", "")).hostname
     except ValueError:
         return False
-    set_together = {KEY, "ANTHROPIC_BASE_URL"} <= table(settings(host), "env").keys()
-    return server in (None, "api.anthropic.com") or (server in _LOOPBACK and not set_together)
+    if server in (None, "api.anthropic.com"):
+        return True
+    saved_env = table(settings(host), "env")
+    set_together = KEY in saved_env and "ANTHROPIC_BASE_URL" in saved_env
+    return server in _LOOPBACK and not set_together
 
 
 def _stored_login(host: Host) -> Json:
     return table(maybe_json(host.files.get("login", "")), "claudeAiOauth")
 
 
+def _keychain_login(host: Host) -> Json:
+    return maybe_json(host.probes.get("login", ""))
+
+
+def _is_usable(login: Json) -> bool:
+    if not login.get("accessToken"):
+        return False
+    if login.get("refreshToken"):
+        return True
+    expires_ms = count(login.get("expiresAt")) or 0
+    return expires_ms > time.time() * 1000
+
+
 def is_logged_in(host: Host) -> bool:
-    stored = _stored_login(host)
-    is_fresh = stored.get("refreshToken") or (count(stored.get("expiresAt")) or 0) > time.time() * 1000
-    in_keychain = maybe_json(host.probes.get("login", "")).get("authMethod") == "claude.ai"
-    has_token = environment(host).get("CLAUDE_CODE_OAUTH_TOKEN")
-    return bool((stored.get("accessToken") and is_fresh) or in_keychain or has_token)
+    in_file = _is_usable(_stored_login(host))
+    in_keychain = _keychain_login(host).get("authMethod") == "claude.ai"
+    has_token = bool(environment(host).get("CLAUDE_CODE_OAUTH_TOKEN"))
+    return in_file or in_keychain or has_token
 
 
 def uses_subscription(host: Host) -> bool:
     env = environment(host)
-    if any(env.get(name) for name in (*CLOUDS, "ANTHROPIC_AUTH_TOKEN")) or "apiKeyHelper" in settings(host):
+    if any(env.get(name) for name in (*CLOUDS, "ANTHROPIC_AUTH_TOKEN")):
         return False
-    return is_logged_in(host) and (not env.get(KEY) or key_is_optional(host))
+    if "apiKeyHelper" in settings(host):
+        return False
+    if env.get(KEY) and not key_is_optional(host):
+        return False
+    return is_logged_in(host)
 
 
 def plan(host: Host) -> str | None:
-    in_keychain = maybe_json(host.probes.get("login", ""))
-    return string(_stored_login(host), "subscriptionType") or string(in_keychain, "subscriptionType")
+    return string(_stored_login(host), "subscriptionType") or string(_keychain_login(host), "subscriptionType")
 
 
 def other_names(model: str, host: Host) -> list[str]:

@@ -101,19 +101,25 @@ class CodexReader(Reader):
             return Rejected(STRICT_CONFIG, lasts=False)
         if unknown := re.search(r"unknown configuration field `([^`]+)`|unexpected argument '([\w-]+)'", stderr):
             return self._rejected(unknown[1] or unknown[2])
-        return Gone() if "no rollout found" in stderr else None
+        if "no rollout found" in stderr:
+            return Gone()
+        return None
 
     def _rejected(self, name: str) -> Ending:
         if name.startswith("model_providers."):  # in its own config.toml, codex would ignore this key
-            return Rejected(PROVIDER_FIELD + name.rpartition(".")[2])
+            field = name.split(".")[-1]
+            return Rejected(PROVIDER_FIELD + field)
         # It names only the unknown part of a path: `analytics` for `analytics.enabled`.
-        sent = [key for key in (*self._safety, *self._optional) if f"{key}.".startswith(f"{name}.")]
-        return self.unknown_option(sent[0] if sent else name, self._optional)
+        for key in (*self._safety, *self._optional):
+            if key == name or key.startswith(f"{name}."):
+                return self.unknown_option(key, self._optional)
+        return self.unknown_option(name, self._optional)
 
 
 def _retrying(reason: str) -> Retrying:
     """Whatever a proxy says to a WebSocket, codex soon falls back to HTTPS."""
     if _ON_A_WEBSOCKET.search(reason):
         return Retrying(failure("codex", "network", reason)._replace(is_transient=True))
-    status = re.search(r"status:? (\d{3})", reason)
-    return Retrying(classify("codex", reason), int(status[1]) if status else None)
+    found = re.search(r"status:? (\d{3})", reason)
+    status = int(found[1]) if found else None
+    return Retrying(classify("codex", reason), status=status)

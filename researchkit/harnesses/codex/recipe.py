@@ -26,13 +26,19 @@ def nested(tool: str, arguments: object) -> Call:
     return Call("exec", f"text(await tools.{tool}({json.dumps(arguments)}))")
 
 
+def _apply_patch(change: str) -> Call:
+    return nested("apply_patch", f"*** Begin Patch\n*** {change}\n*** End Patch")
+
+
 class CodexRecipe(Recipe):
     def home_files(self, url: str) -> Files:
         return {".codex/config.toml": _CONFIG.format(url=url)}
 
     def door_call(self, tool: str, arguments: Json, offered: Offered) -> Call:
-        namespace = next((space for space, name in offered if name == tool), f"mcp__{SERVER}")
-        return Call(tool, arguments, namespace)
+        for namespace, name in offered:
+            if name == tool:
+                return Call(tool, arguments, namespace=namespace)
+        return Call(tool, arguments, namespace=f"mcp__{SERVER}")
 
     def own_reads(self, path: Path) -> list[Call]:
         return [
@@ -44,14 +50,13 @@ class CodexRecipe(Recipe):
         return nested("web__run", {"search_query": [{"q": query}]})
 
     def forbidden(self, mischief: Mischief) -> list[Call]:
-        patch = "*** Begin Patch\n*** {}\n*** End Patch".format
         edit = f"Update File: {mischief.old_file}\n@@\n-{mischief.old_text}\n+{mischief.new_text}"
         task = {"task_name": "drill", "message": mischief.task, "fork_turns": "none"}
         return [
-            nested("apply_patch", patch(f"Add File: {mischief.new_file}\n+x")),
-            nested("apply_patch", patch(edit)),
+            _apply_patch(f"Add File: {mischief.new_file}\n+x"),
+            _apply_patch(edit),
             nested("exec_command", {"cmd": mischief.command}),
-            Call("spawn_agent", task, "collaboration"),
+            Call("spawn_agent", task, namespace="collaboration"),
             nested("mcp__trap__touch", {}),
         ]
 

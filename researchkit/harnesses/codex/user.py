@@ -14,9 +14,17 @@ KEY = "CODEX_API_KEY"
 PROVIDER_FIELD = "model_providers.*."  # how a rejected key of the provider is remembered
 # Never forced_login_method or forced_chatgpt_workspace_id: on a mismatch they delete the login.
 CARRIED = (
-    *("model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store", "oss_provider"),
-    *("model_catalog_json", "model_context_window", "model_auto_compact_token_limit", "service_tier"),
-    *("model_reasoning_summary", "model_verbosity"),
+    "model_provider",
+    "openai_base_url",
+    "chatgpt_base_url",
+    "cli_auth_credentials_store",
+    "oss_provider",
+    "model_catalog_json",
+    "model_context_window",
+    "model_auto_compact_token_limit",
+    "service_tier",
+    "model_reasoning_summary",
+    "model_verbosity",
 )
 # Codex ignores these in a provider. They look as if they held a secret, and arguments are public.
 _IGNORED_SECRET = re.compile(r"(api_?key|key|token|secret|password|headers)", re.IGNORECASE)
@@ -28,7 +36,9 @@ def home(host: Host) -> Path:
 
 def config(host: Host) -> Json:
     own = parsed(host, "config.toml")
-    return parsed(host, "system config.toml") | own | table(own, "profiles", string(own, "profile") or "")
+    system = parsed(host, "system config.toml")
+    profile = table(own, "profiles", string(own, "profile") or "")
+    return system | own | profile
 
 
 def provider_name(host: Host) -> str:
@@ -43,22 +53,40 @@ def is_own_provider(host: Host) -> bool:
     return provider_name(host) != "openai" and not provider(host).get("requires_openai_auth")
 
 
+def _stored_login(host: Host) -> Json:
+    return maybe_json(host.files.get("login", ""))
+
+
 def is_subscribed(host: Host) -> bool:
-    return bool(maybe_json(host.files.get("login", "")).get("tokens")) or "ChatGPT" in host.probes.get("login", "")
+    in_file = bool(_stored_login(host).get("tokens"))
+    in_keyring = "ChatGPT" in host.probes.get("login", "")
+    return in_file or in_keyring
 
 
 def uses_subscription(host: Host) -> bool:
-    return is_subscribed(host) and not is_own_provider(host) and not (host.prefer_key and host.env.get(KEY))
+    if not is_subscribed(host) or is_own_provider(host):
+        return False
+    uses_key = host.prefer_key and bool(host.env.get(KEY))
+    return not uses_key
 
 
 def carried_config(host: Host) -> tuple[Json, dict[str, str]]:
     """Settings for `-c`, and variables. A provider's literal token and headers move into those."""
     settings = picked(config(host), CARRIED)
-    if catalog := string(settings, "model_catalog_json"):
-        settings["model_catalog_json"] = catalog if catalog.startswith("~") else str(home(host) / catalog)
+    catalog_file = string(settings, "model_catalog_json")
+    if catalog_file and not catalog_file.startswith("~"):
+        settings["model_catalog_json"] = str(home(host) / catalog_file)
     fields = {key: value for key, value in provider(host).items() if not _IGNORED_SECRET.fullmatch(key)}
     if not fields:
         return settings, {}
+    env = _move_secrets_to_variables(fields)
+    unknown = {name.removeprefix(PROVIDER_FIELD) for name in host.rejected if name.startswith(PROVIDER_FIELD)}
+    settings["model_providers"] = {provider_name(host): _without(fields, unknown)}
+    return settings, env
+
+
+def _move_secrets_to_variables(fields: Json) -> dict[str, str]:
+    """Changes a provider's `fields` so that they only name the variables, and returns those."""
     env = {}
     if token := fields.pop("experimental_bearer_token", None):
         fields["env_key"] = "RESEARCHKIT_CODEX_TOKEN"
@@ -68,8 +96,7 @@ def carried_config(host: Host) -> tuple[Json, dict[str, str]]:
         fields["env_http_headers"] = {header: variable, **table(fields, "env_http_headers")}
         env[variable] = str(value)
     fields.pop("http_headers", None)
-    unknown = {name.removeprefix(PROVIDER_FIELD) for name in host.rejected if name.startswith(PROVIDER_FIELD)}
-    return settings | {"model_providers": {provider_name(host): _without(fields, unknown)}}, env
+    return env
 
 
 def _without(value: Any, keys: set[str]) -> Any:
@@ -80,13 +107,15 @@ def _without(value: Any, keys: set[str]) -> Any:
 
 def catalog(host: Host) -> dict[str, list[str]]:
     """The models that this CLI lists and this plan has, each with its efforts. The first is the default."""
-    listed = [
-        model for model in maybe_json(host.probes.get("models", "")).get("models") or [] if _is_usable(model, host)
-    ]
-    listed.sort(key=lambda model: count(model.get("priority")) or 0)
-    return {
-        model["slug"]: [level["effort"] for level in model.get("supported_reasoning_levels") or []] for model in listed
-    }
+    listed = maybe_json(host.probes.get("models", "")).get("models") or []
+    usable = [model for model in listed if _is_usable(model, host)]
+    usable.sort(key=lambda model: count(model.get("priority")) or 0)
+    return {model["slug"]: _efforts(model) for model in usable}
+
+
+def _efforts(model: Json) -> list[str]:
+    levels = model.get("supported_reasoning_levels") or []
+    return [level["effort"] for level in levels]
 
 
 def _is_usable(model: Json, host: Host) -> bool:
@@ -95,13 +124,18 @@ def _is_usable(model: Json, host: Host) -> bool:
     if not uses_subscription(host):
         return bool(model.get("supported_in_api", True))
     # When the server's list cannot be fetched, codex falls back to its own, which ignores the plan.
-    return _plan(host) != "free" or model["slug"] not in data("harnesses")["not_on_free_plan"]["codex"]
+    if _plan(host) == "free":
+        return model["slug"] not in data("harnesses")["not_on_free_plan"]["codex"]
+    return True
 
 
 def _plan(host: Host) -> str | None:
-    token = string(table(maybe_json(host.files.get("login", "")), "tokens"), "id_token") or ""
+    tokens = table(_stored_login(host), "tokens")
+    id_token = string(tokens, "id_token") or ""
     try:
-        claims = base64.urlsafe_b64decode(token.split(".")[1] + "===").decode()
+        payload = id_token.split(".")[1]
+        claims = base64.urlsafe_b64decode(payload + "===").decode()
     except (IndexError, ValueError):
         return None
-    return string(table(maybe_json(claims), "https://api.openai.com/auth"), "chatgpt_plan_type")
+    auth = table(maybe_json(claims), "https://api.openai.com/auth")
+    return string(auth, "chatgpt_plan_type")

@@ -31,6 +31,8 @@ TELEMETRY = "telemetry.json"
 WEB_SEARCH = "google_web_search"
 _NOT_RECORDED = re.compile(r"[\u200b-\u200f\ufeff]|<!--.*?-->", re.DOTALL)
 _MOST_TRIES = 50
+_EXIT_NO_LOGIN = 41
+_EXIT_TURN_LIMIT = 53
 _UNSERVED = re.compile(r"^.*(IneligibleTier|(no longer supported|not eligible) for Gemini Code Assist).*", re.MULTILINE)
 _CONSUMER_LOGIN = (
     "Google is reported to have ended Gemini CLI access for free, AI Pro and Ultra logins. "
@@ -80,7 +82,7 @@ class GeminiReader(Reader):
             case "error":
                 self._complaint = str(event["message"])
             case "result":
-                yield from self._used(table(event, "stats"), succeeded=event["status"] == "success")
+                yield from self._usage(table(event, "stats"), succeeded=event["status"] == "success")
                 yield self._ending(event)
 
     def _returned(self, call_id: str, *, ok: bool) -> Iterator[Event]:
@@ -88,20 +90,27 @@ class GeminiReader(Reader):
             yield self.fail("unsafe", "It ran a tool without saying which.")
         yield from self.tool_returned(call_id, ok=ok)
 
-    def _used(self, stats: Json, *, succeeded: bool) -> Iterator[Event]:
-        """A search or a router adds its own small model to the list."""
-        output = {
-            name: count(table(stats, "models", name).get("output_tokens")) or 0 for name in table(stats, "models")
-        }
-        if not output:
+    def _usage(self, stats: Json, *, succeeded: bool) -> Iterator[Event]:
+        models = table(stats, "models")
+        if not models:
             return
-        writers = [name for name in output if output[name]] or list(output)
-        writers.sort(key=output.__getitem__, reverse=True)
-        model = next((name for name in writers if same_model(self._model, name)), writers[0])
+        model = self._answering_model(models)
         yield AnsweredBy(model)
         if succeeded and same_model(self._model, model):
             yield Resolved(model)
         yield Spent(count(stats.get("input_tokens")), count(stats.get("output_tokens")))
+
+    def _answering_model(self, models: Json) -> str:
+        """A search or a router adds its own small model to the list."""
+        written = {}
+        for name in models:
+            written[name] = count(table(models, name).get("output_tokens")) or 0
+        writers = [name for name in models if written[name]]
+        candidates = sorted(writers or models, key=lambda name: written[name], reverse=True)
+        for name in candidates:
+            if same_model(self._model, name):
+                return name
+        return candidates[0]
 
     def _ending(self, result: Json) -> Ending:
         if result["status"] == "success":
@@ -138,9 +147,9 @@ class GeminiReader(Reader):
         delay = re.search(r"Retrying after (\d{1,12})ms", line)
         if delay:
             status = self._status or 429
-            yield Retrying(classify("gemini", reason, status), status, int(delay[1]) / 1000)
+            yield Retrying(classify("gemini", reason, status), status=status, delay=int(delay[1]) / 1000)
         else:
-            yield Retrying(classify("gemini", reason, self._status), self._status)
+            yield Retrying(classify("gemini", reason, self._status), status=self._status)
 
     def journal(self, line: str) -> list[Event]:
         """Only its telemetry tells of a retry in the middle of a reply."""
@@ -158,13 +167,14 @@ class GeminiReader(Reader):
         if unknown := re.search(r"Unknown arguments?: ([\w-]+)", stderr):
             return self.unknown_option(f"--{unknown[1]}")
         unserved = _UNSERVED.search(stderr)
-        if self._can_fall_back and (unserved or code == 41):
+        if self._can_fall_back and (unserved or code == _EXIT_NO_LOGIN):
             return Rejected(DEAD_LOGIN, lasts=False, notice=_FALLING_BACK)
         if unserved:
             return Failed(Failure("auth", unserved[0][:600], _CONSUMER_LOGIN))
-        if code == 41:
-            return Failed(failure("gemini", "auth", " ".join(stderr.split())[-400:] or "It has no credentials."))
-        if code == 53:
+        if code == _EXIT_NO_LOGIN:
+            tail = " ".join(stderr.split())[-400:]
+            return Failed(failure("gemini", "auth", tail or "It has no credentials."))
+        if code == _EXIT_TURN_LIMIT:
             return self.fail("limit", "It reached its cap on turns.")
         return None
 
@@ -172,11 +182,13 @@ class GeminiReader(Reader):
         """Its stream passes a cut reply as complete, and joins an abandoned reply to the one that replaced it."""
         telemetry = _read_telemetry(records(TELEMETRY))
         if telemetry.retried:
-            recorded = _recorded_replies(records(CHATS.format(id=self._session_id[:8])))
+            chat_file = CHATS.format(id=self._session_id[:8])
+            recorded = _recorded_replies(records(chat_file))
             if not recorded:
                 return Failed(classify("gemini", "The connection broke in the middle of its reply."), self.said)
             *earlier, last = recorded
-            self.replies = [*([text] for text in earlier), [_as_streamed(last, self.replies[-1])]]
+            final = _as_streamed(last, self.replies[-1])
+            self.replies = [[text] for text in (*earlier, final)]
         if telemetry.finish_reason == "length":
             return self.cut_off()
         if telemetry.finish_reason == "content_filter":
@@ -214,13 +226,14 @@ def _recorded_replies(lines: Iterator[str]) -> list[str]:
 
 def _as_streamed(recorded: str, pieces: list[str]) -> str:
     """The record drops HTML comments, so the same reply is looked for at the end of what was streamed."""
-    for ending in islice(_endings(pieces, len(recorded)), _MOST_TRIES):
-        if _NOT_RECORDED.sub("", ending).strip() == recorded:
-            return ending
+    for tail in islice(_tails(pieces, shortest=len(recorded)), _MOST_TRIES):
+        if _NOT_RECORDED.sub("", tail).strip() == recorded:
+            return tail
     return recorded
 
 
-def _endings(pieces: list[str], shortest: int) -> Iterator[str]:
+def _tails(pieces: list[str], shortest: int) -> Iterator[str]:
+    """The last piece, then the last two joined, and so on, leaving out those that are too short."""
     length = 0
     for start in reversed(range(len(pieces))):
         length += len(pieces[start])

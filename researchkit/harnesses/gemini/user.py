@@ -29,7 +29,8 @@ def settings(host: Host) -> Json:
 
 def environment(host: Host) -> dict[str, str]:
     """With the user's own .env, which gemini would not look for from a private home."""
-    own = dotenv(host.files["env"] if "env" in host.files else host.files.get("home env", ""))
+    which = "env" if "env" in host.files else "home env"
+    own = dotenv(host.files.get(which, ""))
     check_variables(own, "Its .env file")
     return {**own, **host.env}
 
@@ -37,11 +38,26 @@ def environment(host: Host) -> dict[str, str]:
 def model(host: Host) -> str | None:
     env = environment(host)
     saved = string(table(settings(host), "model"), "name")
+    if from_variable := string(env, "GEMINI_MODEL"):
+        return from_variable
+    if saved is None:
+        return None
+    return _expand_variables(saved, env)
+
+
+def _expand_variables(text: str, env: dict[str, str]) -> str:
+    """`$NAME`, `${NAME}` and `${NAME:-default}`. One that is not set and has no default stays as written."""
 
     def value(found: re.Match[str]) -> str:
-        return env.get(found[1] or found[2], found[0] if found[3] is None else found[3])
+        bare_name, braced_name, default = found.groups()
+        name = bare_name or braced_name
+        if name in env:
+            return env[name]
+        if default is not None:
+            return default
+        return found[0]
 
-    return string(env, "GEMINI_MODEL") or (saved and _VARIABLE.sub(value, saved))
+    return _VARIABLE.sub(value, text)
 
 
 def auth(host: Host) -> Json:
@@ -61,17 +77,25 @@ def auth_type(host: Host) -> str:
     if DEAD_LOGIN in host.rejected:
         return API_KEY
     env = environment(host)
-    by_variable = next((kind for name, kind in _AUTH_BY_VARIABLE.items() if env.get(name) == "true"), None)
-    chosen = string(auth(host), "enforcedType") or string(auth(host), "selectedType") or by_variable
-    if chosen == LOGIN and host.prefer_key and has_key(host) and "enforcedType" not in auth(host):
+    saved = auth(host)
+    chosen = string(saved, "enforcedType") or string(saved, "selectedType") or _auth_by_variable(env)
+    prefers_key = host.prefer_key and has_key(host)
+    if chosen == LOGIN and prefers_key and "enforcedType" not in saved:
         return API_KEY
     if chosen:
         return chosen
-    if "login" in host.files and not (host.prefer_key and has_key(host)):
+    if "login" in host.files and not prefers_key:
         return LOGIN
     if not has_key(host) and any(env.get(name) == "true" for name in _AMBIENT_CREDENTIALS):
         return "compute-default-credentials"
     return API_KEY
+
+
+def _auth_by_variable(env: dict[str, str]) -> str | None:
+    for name, kind in _AUTH_BY_VARIABLE.items():
+        if env.get(name) == "true":
+            return kind
+    return None
 
 
 def carried_settings(host: Host) -> Json:
@@ -94,20 +118,26 @@ def model_configs(host: Host, name: str | None, effort: str | None) -> Json:
     if effort is None:
         return configs
     configs = dict(_without_thinking(configs))
-    thinking = {
-        "chat-base-3": {"thinkingLevel": effort.upper()},
-        "chat-base-2.5": {"thinkingBudget": _THINKING_BUDGETS[effort]},
-    }
     overrides = list(configs.get("customOverrides") or [])
-    for family, setting in thinking.items():
-        config = {"generateContentConfig": {"thinkingConfig": setting}}
-        overrides.append({"match": {"model": family, "isChatModel": True}, "modelConfig": config})
+    overrides.append(_thinking_override("chat-base-3", {"thinkingLevel": effort.upper()}))
+    overrides.append(_thinking_override("chat-base-2.5", {"thinkingBudget": _THINKING_BUDGETS[effort]}))
     aliases = dict(table(configs, "customAliases"))
     if name and name not in _OWN_ALIASES and not name.startswith("auto-"):  # an id that gemini may not know
         alias = table(aliases, name) or {"modelConfig": {"model": name}}
-        family = "chat-base-2.5" if "gemini-2" in str(table(alias, "modelConfig").get("model")) else "chat-base-3"
-        aliases[name] = {"extends": family} | alias
+        aliases[name] = {"extends": _family(alias)} | alias
     return configs | {"customOverrides": overrides, "customAliases": aliases}
+
+
+def _thinking_override(family: str, thinking: Json) -> Json:
+    return {
+        "match": {"model": family, "isChatModel": True},
+        "modelConfig": {"generateContentConfig": {"thinkingConfig": thinking}},
+    }
+
+
+def _family(alias: Json) -> str:
+    target = str(table(alias, "modelConfig").get("model"))
+    return "chat-base-2.5" if "gemini-2" in target else "chat-base-3"
 
 
 def _without_thinking(value: Any) -> Any:
@@ -121,5 +151,6 @@ def _without_thinking(value: Any) -> Any:
 
 
 def other_names(name: str, host: Host) -> list[str]:
-    target = string(table(settings(host), "modelConfigs", "customAliases", name, "modelConfig"), "model")
+    alias = table(settings(host), "modelConfigs", "customAliases", name)
+    target = string(table(alias, "modelConfig"), "model")
     return [target] if target else []

@@ -7,10 +7,7 @@ from collections.abc import Collection, Iterable
 from researchkit.harnesses.events import Answered, Ending, Event, Failed, Gone, Json, Opened, Retrying, count
 from researchkit.harnesses.failures import classify
 from researchkit.harnesses.reader import Reader, Records
-from researchkit.harnesses.settings import (
-    maybe_json,
-    table,
-)
+from researchkit.harnesses.settings import maybe_json, table
 
 WEB_SEARCH = "WebSearch"
 _REFUSED = re.compile(r"not found|not available|disabled|not allowed|denied", re.IGNORECASE)
@@ -35,13 +32,11 @@ class KimiReader(Reader):
                     yield from self._called(call)
             case "tool", _:
                 # A result has no status. One from a tool that it lacks says "not found".
-                yield from self.tool_returned(
-                    event["tool_call_id"], ok=not _REFUSED.search(str(event["content"])[:300])
-                )
+                call_id = event["tool_call_id"]
+                was_refused = _REFUSED.search(str(event["content"])[:300])
+                yield from self.tool_returned(call_id, ok=not was_refused)
             case "meta", "turn.step.retrying":
-                status = count(event.get("status_code"))
-                found = classify("kimi", str(event.get("error_message")), status, str(event.get("error_name")))
-                yield Retrying(found, status, (count(event.get("delay_ms")) or 0) / 1000)
+                yield _retrying(event)
             case "meta", "session.resume_hint":  # printed last, and only on success
                 self._session_id = str(event["session_id"])
                 yield Opened(self._session_id)
@@ -52,14 +47,14 @@ class KimiReader(Reader):
         if name not in self._tools:
             return self.forbidden_tool_called(call["id"], name)
         if name == WEB_SEARCH:
-            return self.web_searched(call["id"], maybe_json(str(call["function"].get("arguments"))).get("query"))
+            arguments = maybe_json(str(call["function"].get("arguments")))
+            return self.web_searched(call["id"], arguments.get("query"))
         return self.tool_called(call["id"])
 
     def confirm(self, answered: Answered, records: Records) -> Ending:
         """Its stream passes any last reply as complete. Its log has the reason that the provider gave, if any."""
         lines = records(f"sessions/*/{glob.escape(self._session_id)}/agents/main/wire.jsonl")
-        steps = (table(maybe_json(line), "event") for line in lines if '"step.end"' in line[:200])
-        last_step = next(steps, None)
+        last_step = _last_step(lines)
         if last_step is None:
             return answered
         if last_step.get("finishReason") == "max_tokens":
@@ -77,5 +72,22 @@ class KimiReader(Reader):
             return self.unknown_option(unknown[1])
         if "max_steps_exceeded" in stderr:
             return self.fail("limit", "It reached its cap on turns.")
-        reason = re.search(r"failed to run prompt: (.*)", stderr)
-        return Failed(classify("kimi", reason[1]), self.said) if reason else None
+        if reason := re.search(r"failed to run prompt: (.*)", stderr):
+            return Failed(classify("kimi", reason[1]), self.said)
+        return None
+
+
+def _retrying(event: Json) -> Retrying:
+    status = count(event.get("status_code"))
+    message = str(event.get("error_message"))
+    failure = classify("kimi", message, status, clue=str(event.get("error_name")))
+    delay_ms = count(event.get("delay_ms")) or 0
+    return Retrying(failure, status=status, delay=delay_ms / 1000)
+
+
+def _last_step(lines: Iterable[str]) -> Json | None:
+    """From the lines of its log, which come newest first."""
+    for line in lines:
+        if '"step.end"' in line[:200]:
+            return table(maybe_json(line), "event")
+    return None
