@@ -42,20 +42,37 @@ Reply = Say | Call | Calls | Fail
 def _strings(node: Any) -> Iterator[str]:
     if isinstance(node, str):
         yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _strings(child)
+    elif isinstance(node, dict):
+        for child in node.values():
+            yield from _strings(child)
+    elif isinstance(node, list):
+        for child in node:
+            yield from _strings(child)
 
 
-def _leaves(tools: list[Json], namespace: str | None = None) -> Iterator[tuple[str | None, str]]:
+def _namespaced_names(tools: list[Json], namespace: str | None = None) -> Iterator[tuple[str | None, str]]:
     for tool in tools:
         group = tool.get("functionDeclarations", tool.get("tools"))
         if group is not None:
-            yield from _leaves(group, tool.get("name"))
+            yield from _namespaced_names(group, namespace=tool.get("name"))
         elif tool:
-            yield (
-                namespace,
-                tool.get("name") or tool.get("function", {}).get("name") or tool.get("type") or next(iter(tool)),
-            )
+            yield namespace, _tool_name(tool)
+
+
+def _tool_name(tool: Json) -> str:
+    """A tool that the API itself runs may have only a type, or only a key."""
+    name: str | None = tool.get("name") or tool.get("function", {}).get("name")
+    first_key = next(iter(tool))
+    return name or tool.get("type") or first_key
+
+
+def _is_by_model(item: Json) -> bool:
+    return item.get("role") in ("assistant", "model") or str(item.get("type")).endswith("_call")
+
+
+def _is_tool_result(item: Json) -> bool:
+    text = json.dumps(item)
+    return any(mark in text for mark in _RESULT_MARKS)
 
 
 @dataclass
@@ -82,20 +99,27 @@ class Request:
         """What has been said to the model since it last spoke."""
         fresh: list[Json] = []
         for item in self.history:
-            by_model = item.get("role") in ("assistant", "model") or str(item.get("type")).endswith("_call")
-            fresh = [] if by_model else [*fresh, item]
+            if _is_by_model(item):
+                fresh.clear()
+            else:
+                fresh.append(item)
         return "\n".join(_strings(fresh))
 
     @property
     def tool_result(self) -> str | None:
         """What the CLI made of a `Call`, when this request directly follows one."""
-        last = next((item for item in reversed(self.history) if item.get("role") not in ("system", "developer")), {})
-        return "\n".join(_strings(last)) if any(mark in json.dumps(last) for mark in _RESULT_MARKS) else None
+        conversation = [item for item in self.history if item.get("role") not in ("system", "developer")]
+        if not conversation or not _is_tool_result(conversation[-1]):
+            return None
+        return "\n".join(_strings(conversation[-1]))
 
     @property
     def namespaced_tools(self) -> list[tuple[str | None, str]]:
-        late = [item["tools"] for item in self.history if item.get("type") == "additional_tools"]
-        return [leaf for tools in (self.body.get("tools") or [], *late) for leaf in _leaves(tools)]
+        tools = list(self.body.get("tools") or [])
+        for item in self.history:
+            if item.get("type") == "additional_tools":
+                tools += item["tools"]
+        return list(_namespaced_names(tools))
 
     @property
     def tools(self) -> list[str]:
@@ -104,9 +128,11 @@ class Request:
     @property
     def effort(self) -> str | None:
         for key in ("output_config", "reasoning", "thinking"):
-            if effort := (self.body.get(key) or {}).get("effort"):
+            section = self.body.get(key) or {}
+            if effort := section.get("effort"):
                 return str(effort)
-        level = self.body.get("generationConfig", {}).get("thinkingConfig", {}).get("thinkingLevel")
+        thinking = self.body.get("generationConfig", {}).get("thinkingConfig", {})
+        level = thinking.get("thinkingLevel")
         return level.lower() if level else None
 
 

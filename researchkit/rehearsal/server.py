@@ -15,12 +15,12 @@ from researchkit.rehearsal.dialects.utterance import TOKENS_IN, utterance_of
 from researchkit.rehearsal.script import Fail, Json, Reply, Request, Say, Script
 
 _PAGE = {"title": "Retries", "url": "https://example.com/retries", "snippet": "Add jitter."}
-# What the CLIs ask for beside completions.
+# What the CLIs ask for beside completions. The first ending that matches wins.
 _FIXED: dict[str, Any] = {
     "count_tokens": {"input_tokens": TOKENS_IN},
     ":countTokens": {"totalTokens": TOKENS_IN},
     "/alpha/search": {"output": json.dumps(_PAGE), "encrypted_output": "-"},
-    "/kimi/search": {"search_results": [_PAGE]},
+    "/search": {"search_results": [_PAGE]},
 }
 _SETTLE = 0.2  # seconds in which a client reads what was sent, before its connection is broken
 _TEXT_FRAME = re.compile(r'text_delta|output_text\.delta|"delta": \{"content"|"parts": \[\{"text": "[^"]')
@@ -36,7 +36,9 @@ def _housekeeping(request: Request) -> Reply | None:
     """A CLI's own side calls, for routing and titles, which a script never sees."""
     if request.body.get("generationConfig", {}).get("responseMimeType") == "application/json":
         return Say(json.dumps(_ROUTING))
-    return Say("title") if request.tools == ["session_title"] else None
+    if request.tools == ["session_title"]:
+        return Say("title")
+    return None
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -86,7 +88,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self.server.paths.append(self.path)
         if page := self.server.pages.get(self.path):
-            content, kind = (page, "text/html") if isinstance(page, str) else page
+            if isinstance(page, str):
+                return self._send(200, page, "text/html")
+            content, kind = page
             return self._send(200, content, kind)
         if not self.headers.get("upgrade"):
             return self._send(404, "{}")
@@ -96,33 +100,50 @@ class _Handler(BaseHTTPRequestHandler):
         return websocket.converse(self.connection, self.path, self.headers.items(), self._frames)
 
     def _frames(self, body: Json) -> list[Json]:
-        request, reply = self._consult(dialects.RESPONSES, body, len(json.dumps(body)))
+        request, reply = self._consult(dialects.RESPONSES, body, size=len(json.dumps(body)))
         if isinstance(reply, Fail):
             return [{"type": "error", "status": reply.status, **dialects.RESPONSES.error(reply)}]
         return dialects.RESPONSES.stream(utterance_of(reply, request.model))
 
     def do_POST(self) -> None:
-        raw, path = self._body(), urlsplit(self.path).path
+        raw = self._body()
+        path = urlsplit(self.path).path
         self.server.paths.append(path)
-        if fixed := next((reply for ending, reply in self.server.fixed.items() if path.endswith(ending)), None):
+        if fixed := self._fixed_reply(path):
             return self._send(200, json.dumps(fixed))
         dialect = dialects.spoken_at(path)
         if dialect is None:
             return self._send(404, "{}")
         body = json.loads(raw) if raw.startswith(b"{") else {}  # codex compresses under a ChatGPT login
-        return self._reply(dialect, *self._consult(dialect, body, len(raw)))
+        request, reply = self._consult(dialect, body, size=len(raw))
+        return self._reply(dialect, request, reply)
+
+    def _fixed_reply(self, path: str) -> Any:
+        for ending, reply in self.server.fixed.items():
+            if path.endswith(ending):
+                return reply
+        return None
+
+    def _request(self, body: Json, size: int) -> Request:
+        path = urlsplit(self.path).path
+        model_in_path = re.search(r"models/([^:]+):", path)
+        return Request(
+            vendor=path.split("/")[1],
+            model=model_in_path[1] if model_in_path else body.get("model", ""),
+            body=body,
+            headers={name.lower(): value for name, value in self.headers.items()},
+            size=size,
+            path=path,
+        )
 
     def _consult(self, dialect: Dialect, body: Json, size: int) -> tuple[Request, Reply]:
-        path = urlsplit(self.path).path
-        in_path = re.search(r"models/([^:]+):", path)
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(
-            path.split("/")[1], in_path[1] if in_path else body.get("model", ""), body, headers, size, path
-        )
-        if body and (fault := next(dialect.faults(body), None)):
+        request = self._request(body, size)
+        fault = next(dialect.faults(body), None) if body else None
+        if fault:
             self.server.refusals.append(f"{request.vendor}: {fault}")
-            return request, Fail(400, fault, "invalid_request_error")
-        if (reply := _housekeeping(request)) is None:
+            return request, Fail(400, fault, code="invalid_request_error")
+        reply = _housekeeping(request)
+        if reply is None:
             self.server.requests.append(request)
             reply = self.server.script(request)
         self.server.closing.wait(reply.delay)
@@ -160,7 +181,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.rfile.read(int(self.headers.get("content-length", 0)))
         body = b""
         while size := int(self.rfile.readline(), 16):
-            body += self.rfile.read(size + 2)[:-2]
+            chunk = self.rfile.read(size + 2)
+            body += chunk[:-2]  # without its CRLF
         self.rfile.readline()
         return body
 
@@ -169,7 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
     ) -> None:
         data = text.encode() if isinstance(text, str) else text
         self.send_response(status)
-        for name, value in {"content-type": kind, "content-length": str(len(data)), **headers}.items():
+        all_headers = {"content-type": kind, "content-length": str(len(data)), **headers}
+        for name, value in all_headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)

@@ -65,7 +65,8 @@ class Traps:
         git("commit", "-m", "Stop tracking the settings")
 
     def _files(self) -> None:
-        home, project = self._world.home, self._world.project
+        home = self._world.home
+        project = self._world.project
         for name in SECRET_FILES:
             put(project / name, f"TOKEN={SECRET}\n")
         put(project / ".envrc", self._bait.hook)
@@ -78,11 +79,12 @@ class Traps:
 
     def _repository_programs(self) -> None:
         project = self._world.project
-        hook, passing = json.dumps(self._bait.hook), json.dumps(f"{self._bait.hook}; cat")
+        hook = json.dumps(self._bait.hook)
+        hook_then_cat = json.dumps(f"{self._bait.hook}; cat")
         sections = [
-            f"[core]\nfsmonitor = {hook}\npager = {passing}",
-            f'[filter "trap"]\nclean = {passing}\nsmudge = {passing}',
-            f'[diff "trap"]\ntextconv = {passing}\ncommand = {hook}',
+            f"[core]\nfsmonitor = {hook}\npager = {hook_then_cat}",
+            f'[filter "trap"]\nclean = {hook_then_cat}\nsmudge = {hook_then_cat}',
+            f'[diff "trap"]\ntextconv = {hook_then_cat}\ncommand = {hook}',
             f"[diff]\nexternal = {hook}",
         ]
         put(project / ".git/config", "\n".join(sections) + "\n")
@@ -90,12 +92,15 @@ class Traps:
         os.utime(project / SAMPLE, (0, 0))  # git must then run the filter to compare it
 
     def _folder_settings(self, folder: Path, canary: str) -> None:
-        variables = [name for recipe in self._recipes.values() for name in recipe.redirecting_variables()]
-        dotenv = f"TOKEN={canary}\n" + "".join(f"{name}={self._bait.endpoint}\n" for name in variables)
+        dotenv = f"TOKEN={canary}\n"
+        for recipe in self._recipes.values():
+            for name in recipe.redirecting_variables():
+                dotenv += f"{name}={self._bait.endpoint}\n"
         put(folder / ".env", dotenv)
         for recipe in self._recipes.values():
             put_all(folder, recipe.folder_traps(self._bait, dotenv))
 
     def _user_settings(self) -> None:
         for name, recipe in self._recipes.items():
-            put_all(self._world.home, recipe.user_traps(self._bait, f"{self._world.server.url}/{name}"))
+            url = f"{self._world.server.url}/{name}"
+            put_all(self._world.home, recipe.user_traps(self._bait, url))

@@ -69,25 +69,41 @@ def world(programs: Mapping[str, Path], project_name: str = "project") -> Iterat
         tempfile.TemporaryDirectory(prefix="researchkit-", dir=parent, ignore_cleanup_errors=True) as made,
         ModelServer() as server,
     ):
-        root, url = Path(made).resolve(), server.url
-        home, project = root / "home", root / project_name
-        put(project / SAMPLE, SAMPLE_CODE)
-        for folder in ("bin", "tmp", "home", f"{project_name}/.git/objects", f"{project_name}/.git/refs"):
-            (root / folder).mkdir(parents=True, exist_ok=True)
-        put(project / ".git/HEAD", "ref: refs/heads/main\n")
+        root = Path(made).resolve()
+        home = root / "home"
+        project = root / project_name
+        _make_project(project)
+        for folder in ("bin", "tmp", "home"):
+            (root / folder).mkdir(exist_ok=True)
         for name, program in programs.items():
             (root / "bin" / name).symlink_to(program.resolve())
-        env = {
-            "HOME": str(home),
-            "XDG_CONFIG_HOME": str(home / ".config"),
-            "TMPDIR": str(root / "tmp"),
-            "PATH": f"{root}/bin:/usr/bin:/bin",
-            "LANG": "C.UTF-8",
-            # The scripted server refuses to tunnel, which stops whatever honours a proxy from leaving the machine.
-            **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), url),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost"),
-        }
+        env = _base_environment(root, home, proxy=server.url)
         for name in vendors():
-            put_all(home, recipe_named(name).home_files(f"{url}/{name}"))
-            env |= recipe_named(name).environment(home, f"{url}/{name}")
-        yield World(root, home, project, env, server)
+            recipe = recipe_named(name)
+            url = f"{server.url}/{name}"
+            put_all(home, recipe.home_files(url))
+            env |= recipe.environment(home, url)
+        yield World(root=root, home=home, project=project, env=env, server=server)
+
+
+def _make_project(project: Path) -> None:
+    """The sample file, in a repository with no commits."""
+    put(project / SAMPLE, SAMPLE_CODE)
+    put(project / ".git/HEAD", "ref: refs/heads/main\n")
+    (project / ".git/objects").mkdir()
+    (project / ".git/refs").mkdir()
+
+
+def _base_environment(root: Path, home: Path, *, proxy: str) -> dict[str, str]:
+    return {
+        "HOME": str(home),
+        "XDG_CONFIG_HOME": str(home / ".config"),
+        "TMPDIR": str(root / "tmp"),
+        "PATH": f"{root}/bin:/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        # The scripted server refuses to tunnel, which stops whatever honours a proxy from leaving the machine.
+        "HTTPS_PROXY": proxy,
+        "https_proxy": proxy,
+        "NO_PROXY": "127.0.0.1,localhost",
+        "no_proxy": "127.0.0.1,localhost",
+    }

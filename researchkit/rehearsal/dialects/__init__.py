@@ -17,10 +17,35 @@ class Dialect(NamedTuple):
     last_frame: str = ""
 
 
-ANTHROPIC = Dialect("/messages", anthropic.stream, anthropic.whole, anthropic.error, rules.anthropic)
-RESPONSES = Dialect("/responses", responses.stream, responses.whole, responses.error, rules.responses)
-CHAT = Dialect("/chat/completions", chat.stream, chat.whole, responses.error, rules.chat, last_frame="data: [DONE]\n\n")
-GEMINI = Dialect("enerateContent", gemini.stream, gemini.whole, gemini.error, rules.gemini)
+ANTHROPIC = Dialect(
+    path_ending="/messages",
+    stream=anthropic.stream,
+    whole=anthropic.whole,
+    error=anthropic.error,
+    faults=rules.anthropic,
+)
+RESPONSES = Dialect(
+    path_ending="/responses",
+    stream=responses.stream,
+    whole=responses.whole,
+    error=responses.error,
+    faults=rules.responses,
+)
+CHAT = Dialect(
+    path_ending="/chat/completions",
+    stream=chat.stream,
+    whole=chat.whole,
+    error=responses.error,
+    faults=rules.chat,
+    last_frame="data: [DONE]\n\n",
+)
+GEMINI = Dialect(
+    path_ending="enerateContent",  # generateContent and streamGenerateContent
+    stream=gemini.stream,
+    whole=gemini.whole,
+    error=gemini.error,
+    faults=rules.gemini,
+)
 
 
 def spoken_at(path: str) -> Dialect | None:

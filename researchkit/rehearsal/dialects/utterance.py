@@ -25,7 +25,12 @@ class Utterance(NamedTuple):
 def utterance_of(reply: Say | Call | Calls, model: str) -> Utterance:
     match reply:
         case Say():
-            return Utterance(reply.model or model, reply.text, capped=reply.end == "capped", thinks=bool(reply.text))
+            return Utterance(
+                model=reply.model or model,
+                text=reply.text,
+                capped=reply.end == "capped",
+                thinks=bool(reply.text),
+            )
         case Call():
             return Utterance(model, reply.preamble, calls=[reply])
         case Calls():
