@@ -21,7 +21,8 @@ class Expression:
     def __init__(self, pattern: str, *, ignore_case: bool, multiline: bool, seconds: float) -> None:
         self.pattern = pattern
         self.ignore_case = ignore_case
-        self.multiline = multiline or "\\n" in _CLASS_OR_BACKSLASH.sub("", pattern)
+        asks_for_newline = "\\n" in _CLASS_OR_BACKSLASH.sub("", pattern)
+        self.multiline = multiline or asks_for_newline
         self._deadline = time.monotonic() + seconds
         self._compiled = _compile(pattern, ignore_case=ignore_case, multiline=multiline)
 
@@ -48,8 +49,10 @@ def _compile(pattern: str, *, ignore_case: bool, multiline: bool) -> regex.Patte
     if len(pattern) > MAX_LENGTH or _repeats(pattern) > MAX_REPEATS:
         raise OffLimits("a regular expression that is too long, or repeats too many times")
     flags = regex.MULTILINE
-    flags |= regex.IGNORECASE if ignore_case else 0
-    flags |= regex.DOTALL if multiline else 0
+    if ignore_case:
+        flags |= regex.IGNORECASE
+    if multiline:
+        flags |= regex.DOTALL
     try:
         return regex.compile(pattern, flags, cache_pattern=False)
     except (regex.error, OverflowError, RecursionError, ValueError) as error:
@@ -58,7 +61,9 @@ def _compile(pattern: str, *, ignore_case: bool, multiline: bool) -> regex.Patte
 
 def _repeats(pattern: str) -> int:
     """An upper bound: as if every repeated group were inside the next."""
-    total = max(sum(int(count[:12]) for count in _REPEAT.findall(_OUTER_REPEAT.sub(")", pattern))), 1)
+    without_outer_repeats = _OUTER_REPEAT.sub(")", pattern)
+    inner_counts = [int(count[:12]) for count in _REPEAT.findall(without_outer_repeats)]
+    total = max(sum(inner_counts), 1)
     for count in _OUTER_REPEAT.findall(pattern):
         total *= max(int(count[:12]), 1)
     return total

@@ -32,27 +32,43 @@ def glob(view: View, call: arguments.Glob) -> str:
     names = [name for name in selection.names if not tree.secrets.names(f"{tree.root}/{name}") and tree.has(name)]
     if not names:
         return "No file matches. Ignored files are listed only when path names their folder."
-    page = pages.page_from((selection.prefix + name for name in names), call.offset, call.limit or DEFAULT_FILES)
-    return f"{counted(len(names), 'file')}\n{page.text('None are left at that offset.')}"
+    rows = (selection.prefix + name for name in names)
+    page = pages.page_from(rows, offset=call.offset, limit=call.limit or DEFAULT_FILES)
+    listed = page.text(when_empty="None are left at that offset.")
+    return f"{counted(len(names), 'file')}\n{listed}"
 
 
 def select(project: Tree, path: str, patterns: list[str]) -> Selection:
     """The files under `path` that match. A pattern that starts with ! leaves files out."""
     if not path and patterns and patterns[0].startswith(("/", "../", "~/")):
-        path, patterns[0] = _split_at_wildcard(patterns[0])
+        path, first_pattern = _split_at_wildcard(patterns[0])
+        patterns = [first_pattern, *patterns[1:]]
     tree, relative = project.locate(path)
     prefix = "" if tree is project else f"{tree.root}/"
     if not tree.is_folder(relative):
-        tree.content_of(relative)
-        return Selection(tree, [relative], prefix)
-    folder = f"{relative}/" if relative else ""
-    wanted = [re.sub(r"\A\./", "/", pattern.removeprefix(f"{tree.root}/")) for pattern in patterns if pattern]
-    listed = [name for name in tree.names if name.startswith(folder)] if folder else tree.names
-    names = matching(listed, folder, wanted)
+        tree.content_of(relative)  # raises if there is no such file
+        return Selection(tree, names=[relative], prefix=prefix)
+    wanted = [_from_the_root(pattern, tree) for pattern in patterns if pattern]
+    return Selection(tree, names=_matching_in_folder(tree, relative, wanted), prefix=prefix)
+
+
+def _from_the_root(pattern: str, tree: Tree) -> str:
+    """Without the root's own path, and with `./a` spelt `/a`, as in a `.gitignore`."""
+    relative = pattern.removeprefix(f"{tree.root}/")
+    return re.sub(r"\A\./", "/", relative)
+
+
+def _matching_in_folder(tree: Tree, relative: str, patterns: list[str]) -> list[str]:
+    if not relative:
+        return matching(tree.names, folder="", patterns=patterns)
+    folder = f"{relative}/"
+    listed = [name for name in tree.names if name.startswith(folder)]
+    names = matching(listed, folder, patterns)
     # An ignored folder, such as a dependency's or one for logs, may be searched by naming it.
-    if folder and tree.folder == tree.root and all(name.endswith(_PLACEHOLDERS) for name in names):
-        names = matching([folder + name for name in listing.even_ignored(tree.root / relative)], folder, wanted)
-    return Selection(tree, names, prefix)
+    if tree.folder == tree.root and all(name.endswith(_PLACEHOLDERS) for name in names):
+        on_disk = [folder + name for name in listing.even_ignored(tree.root / relative)]
+        return matching(on_disk, folder, patterns)
+    return names
 
 
 def matching(names: list[str], folder: str, patterns: list[str]) -> list[str]:
@@ -61,10 +77,16 @@ def matching(names: list[str], folder: str, patterns: list[str]) -> list[str]:
         return names
     if any(len(pattern) > MAX_LENGTH for pattern in patterns):
         raise OffLimits(f"a pattern of over {MAX_LENGTH:,} characters")
-    included = [each for pattern in patterns if not pattern.startswith("!") for each in _readings(pattern)]
-    excluded = [each for pattern in patterns if pattern.startswith("!") for each in _readings(pattern[1:])]
+    included: list[str] = []
+    excluded: list[str] = []
+    for pattern in patterns:
+        if pattern.startswith("!"):
+            excluded += _readings(pattern[1:])
+        else:
+            included += _readings(pattern)
     folders = Patterns([pattern for pattern in included if not _LAST_IS_WILD.search(pattern)])
-    wanted, unwanted = Patterns(included or ["*"]), Patterns(excluded)
+    wanted = Patterns(included or ["*"])
+    unwanted = Patterns(excluded)
 
     def matches(name: str) -> bool:
         spellings = (name[len(folder) :], name) if folder else (name,)
@@ -78,7 +100,10 @@ def matching(names: list[str], folder: str, patterns: list[str]) -> list[str]:
 def _readings(pattern: str) -> list[str]:
     """`*.py, *.js` is also two patterns, and the brackets of `app/[id]/*` are also a folder's name."""
     whole = _alternatives(pattern)
-    parts = [part for each in whole for part in re.split(r"[,\s]+", each) if part != each and "*" in part]
+    parts = []
+    for alternative in whole:
+        pieces = re.split(r"[,\s]+", alternative)
+        parts += [piece for piece in pieces if piece != alternative and "*" in piece]
     literal = [each.replace("[", "\\[") for each in (*whole, *parts) if "[" in each]
     return [*whole, *parts, *literal]
 
@@ -93,7 +118,9 @@ def _alternatives(pattern: str) -> list[str]:
         if braces is None:
             finished.append(current)
         else:
-            waiting += [current[: braces.start()] + word + current[braces.end() :] for word in braces[1].split(",")]
+            before = current[: braces.start()]
+            after = current[braces.end() :]
+            waiting += [before + word + after for word in braces[1].split(",")]
         if len(finished) + len(waiting) > _MOST_ALTERNATIVES:
             raise OffLimits(f"a pattern with over {_MOST_ALTERNATIVES} alternatives")
     return finished
@@ -101,5 +128,6 @@ def _alternatives(pattern: str) -> list[str]:
 
 def _split_at_wildcard(pattern: str) -> tuple[str, str]:
     """`/a/b/*.py` as the folder `/a/b` and the pattern `/*.py` in it."""
-    folder = os.path.dirname(re.split(r"[*?\[{]", pattern)[0])
+    before_wildcard = re.split(r"[*?\[{]", pattern)[0]
+    folder = os.path.dirname(before_wildcard)
     return folder, pattern.removeprefix(folder)

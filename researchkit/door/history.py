@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config import text
@@ -20,7 +21,11 @@ from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
 
 DEFAULT_COMMITS = 30
 DEFAULT_BLAMED = 400
+_MOST_COMMITS = 500
 _LOG = ("log", "--no-color", "--no-notes", "--no-decorate", "--no-patch", "--date=short")
+_ONE_LINE_FORMAT = "--format=%h %ad %an: %s"
+_FULL_FORMAT = "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%w(0,4,4)%B"
+_PLAIN_TEXT_FILTERS = ("--fixed-strings", "--regexp-ignore-case")
 
 
 class _Place(NamedTuple):
@@ -29,29 +34,54 @@ class _Place(NamedTuple):
     relative: str
 
 
+class _Comparison(NamedTuple):
+    span: Span
+    heading: bytes  # the commit's message, or the commits of the range
+
+
 def log(view: View, call: arguments.Log) -> str:
-    git, tree, relative = _place(view, call.path)
-    if not call.revision and git.commit("HEAD") is None:
+    place = _place(view, call.path)
+    if not call.revision and place.git.commit("HEAD") is None:
         return "There are no commits yet."
-    limit = min(call.limit or DEFAULT_COMMITS, 500)
-    options = ["--format=%h %ad %an: %s", f"--max-count={call.offset + limit + 1}"]
-    filters = {"--grep": call.search, "--author": call.author, "--since": call.since, "--until": call.until}
-    options += ["--fixed-strings", "--regexp-ignore-case", *(f"{key}={v}" for key, v in filters.items() if v)]
-    is_whole_repository = not relative and repository_root(tree.root) == tree.root
-    where = [_range(git, call.revision or _tip(tree)), "--", *([] if is_whole_repository else [relative or "."])]
-    if not relative or tree.is_folder(relative):
-        output = git.run(*_LOG, *options, *where)
-    elif any(filters.values()):  # git stops following a file at a rename that a filter leaves out
-        commits = git.run(*_LOG, "--format=%H", "--follow", *where)
-        output = commits and git.run(*_LOG, *options[:1], *options[2:], "--no-walk", "--stdin", stdin=commits)
-    else:
-        output = git.run(*_LOG, *options, "--follow", *where)
-    rows = (text.one_line(line, 300) for line in contents.lines_of(output.decode(errors="replace")))
+    limit = min(call.limit or DEFAULT_COMMITS, _MOST_COMMITS)
+    output = _run_log(place, call, max_count=call.offset + limit + 1)  # one more tells whether there is a next page
+    lines = contents.lines_of(output.decode(errors="replace"))
+    rows = (text.one_line(line, width=300) for line in lines)
+    page = pages.page_from(rows, offset=call.offset, limit=limit)
     nothing = "No commit matches. path is a file or a folder, and takes no wildcards."
-    return pages.page_from(rows, call.offset, limit).text(nothing) + _caveat(git)
+    return page.text(when_empty=nothing) + _shallow_warning(place.git)
 
 
-def _caveat(git: Git) -> str:
+def _run_log(place: _Place, call: arguments.Log, *, max_count: int) -> bytes:
+    git, tree, relative = place
+    filters = _log_filters(call)
+    revisions = _range(git, call.revision or _tip(tree))
+    where = [revisions, "--", *_log_paths(place)]
+    options = [_ONE_LINE_FORMAT, f"--max-count={max_count}", *_PLAIN_TEXT_FILTERS, *filters]
+    if not relative or tree.is_folder(relative):
+        return git.run(*_LOG, *options, *where)
+    if not filters:
+        return git.run(*_LOG, *options, "--follow", *where)
+    # Git stops following a file at a rename that a filter leaves out, so the filters are applied afterwards.
+    commits = git.run(*_LOG, "--format=%H", "--follow", *where)
+    if not commits:
+        return b""
+    return git.run(*_LOG, _ONE_LINE_FORMAT, *_PLAIN_TEXT_FILTERS, *filters, "--no-walk", "--stdin", stdin=commits)
+
+
+def _log_filters(call: arguments.Log) -> list[str]:
+    values = {"--grep": call.search, "--author": call.author, "--since": call.since, "--until": call.until}
+    return [f"{option}={value}" for option, value in values.items() if value]
+
+
+def _log_paths(place: _Place) -> list[str]:
+    if place.relative:
+        return [place.relative]
+    is_whole_repository = repository_root(place.tree.root) == place.tree.root
+    return [] if is_whole_repository else ["."]
+
+
+def _shallow_warning(git: Git) -> str:
     if not git.is_shallow():
         return ""
     return "\n[This clone is shallow: its oldest commit stands in for all the earlier ones.]"
@@ -62,27 +92,40 @@ def blame(view: View, record: Record, call: arguments.Blame) -> str:
     if view.past_of(tree).hides(relative):
         raise Hidden
     if call.revision or (isinstance(tree, Snapshot) and tree.version != INDEX):
-        version = [_commit(git, call.revision or _tip(tree))]
+        version = _commit(git, call.revision or _tip(tree))
     else:
-        version = [f"--contents={tree.content_of(relative)}"]
-    output = git.run("blame", "--no-textconv", "--no-ignore-revs-file", "--date=short", *version, "--", relative)
+        version = f"--contents={tree.content_of(relative)}"
+    output = git.run("blame", "--no-textconv", "--no-ignore-revs-file", "--date=short", version, "--", relative)
     blamed = contents.decoded(output)
-    record.glimpsed.add(view.tree.shown(str(tree.root / relative)))
+    record.glimpsed.add(_shown_name(view, tree, relative))
     first = max(call.offset, 1)
-    rows = (pages.clipped(line, 0, reading.MAX_LINE) for line in contents.lines_of(blamed)[first - 1 :])
-    limit = reading.line_limit(first, call.limit or DEFAULT_BLAMED, call.end_line)
-    return pages.page(rows, first, limit).text(f"The file has no line {first}.") + _caveat(git)
+    limit = reading.line_limit(first, limit=call.limit or DEFAULT_BLAMED, end_line=call.end_line)
+    page = pages.page(_rows_from(blamed, first), offset=first, limit=limit)
+    return page.text(when_empty=f"The file has no line {first}.") + _shallow_warning(git)
 
 
 def show(view: View, record: Record, call: arguments.Show) -> str:
     revision, colon, path = call.revision.partition(":")
     first = max(call.offset, 1)
     if colon:
-        rows = _version_of(view, record, revision, os.path.join(call.path, path) if call.path != path else path, first)
+        if call.path != path:
+            path = os.path.join(call.path, path)
+        rows = _version_of(view, record, revision, path, first)
     else:
-        lines = contents.lines_of(_commit_and_diff(view, record, revision, call.path))
-        rows = (pages.clipped(line, 0, reading.MAX_LINE) for line in lines[first - 1 :])
-    return pages.page(rows, first, call.limit or reading.DEFAULT_LINES).text(f"There is no line {first}.")
+        commit_and_diff = _commit_and_diff(view, record, revision, call.path)
+        rows = _rows_from(commit_and_diff, first)
+    page = pages.page(rows, offset=first, limit=call.limit or reading.DEFAULT_LINES)
+    return page.text(when_empty=f"There is no line {first}.")
+
+
+def _rows_from(content: str, first: int) -> Iterator[str]:
+    for line in contents.lines_of(content)[first - 1 :]:
+        yield pages.clipped(line, start=0, width=reading.MAX_LINE)
+
+
+def _shown_name(view: View, tree: Tree, relative: str) -> str:
+    """What the member calls a file of `tree`, which may be a submodule or an added folder."""
+    return view.tree.shown(str(tree.root / relative))
 
 
 def _version_of(view: View, record: Record, revision: str, path: str, first: int) -> Iterator[str]:
@@ -91,57 +134,88 @@ def _version_of(view: View, record: Record, revision: str, path: str, first: int
     entries = git.listing("ls-tree", "-z", "--long", commit, "--", relative or ".")
     if not entries:
         raise Missing
-    _, kind, blob, size = entries[0].partition("\t")[0].split()
+    description, _, _ = entries[0].partition("\t")
+    _mode, kind, blob, size = description.split()
     if kind != "blob" or not relative:
         inside = git.listing("ls-tree", "-z", "--name-only", commit, "--", f"{relative or '.'}/")
-        return iter([name for name in inside if not tree.secrets.names(tree.root / name)][first - 1 :])
+        visible = [name for name in inside if not tree.secrets.names(tree.root / name)]
+        return iter(visible[first - 1 :])
     if view.past_of(tree).hides(relative, blob):
         raise Hidden
     if not size.isdigit() or int(size) > contents.MAX_WHOLE:
         raise OffLimits("a file that is too large, or that this clone lacks")
     content = contents.decoded(git.run("cat-file", "blob", blob))
-    record.saw(view.tree.shown(str(tree.root / relative)), blob, content)
-    return reading.numbered([Block(1, content)], first)
+    record.saw(_shown_name(view, tree, relative), blob, content)
+    return reading.numbered([Block(first_line=1, text=content)], first)
 
 
 def _commit_and_diff(view: View, record: Record, revision: str, path: str) -> str:
-    """A merge is compared with its first parent, and a range from its merge base."""
     git, tree, relative = _place(view, path)
+    comparison = _comparison(git, revision)
+    top = Git(real_path(git.line("rev-parse", "--show-toplevel")))
+    files = (file for file in changed_files(tree, top, comparison.span) if _is_asked_for(file, relative))
+    patches = _patches(view, record, tree, files)
+    if not patches:
+        patches = [f"[Nothing changed in {relative or 'the project'}. A file may have had another name then.]"]
+    return comparison.heading.decode(errors="replace") + "".join(patches)
+
+
+def _comparison(git: Git, revision: str) -> _Comparison:
+    """A merge is compared with its first parent, and a range from its merge base."""
     if ".." in revision:
         start, end = re.split(r"\.{2,3}", _range(git, revision))
         start = git.line("merge-base", start, end)
-        heading = git.run(*_LOG, "--format=%h %ad %an: %s", "--max-count=100", f"{start}..{end}", "--")
+        heading = git.run(*_LOG, _ONE_LINE_FORMAT, "--max-count=100", f"{start}..{end}", "--")
     else:
         end = _commit(git, revision)
         start = git.commit(f"{end}^") or _before_the_first_commit(git)
-        heading = git.run(*_LOG, "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%w(0,4,4)%B", "-1", end, "--")
-    top = Git(real_path(git.line("rev-parse", "--show-toplevel")))
-    parts = [heading.decode(errors="replace")]
+        heading = git.run(*_LOG, _FULL_FORMAT, "-1", end, "--")
+    return _Comparison(Span(start, end, head=None), heading)
+
+
+def _is_asked_for(file: ChangedFile, relative: str) -> bool:
+    """Whether it is the file or in the folder at `relative`, or was renamed from there."""
+    if file.omission is Omission.OUTSIDE:
+        return False
+    if not relative or f"{file.name}/".startswith(f"{relative}/"):
+        return True
+    return f"\nrename from {relative}\n" in file.patch
+
+
+def _patches(view: View, record: Record, tree: Tree, files: Iterable[ChangedFile]) -> list[str]:
+    """For each file, its patch or the reason why that is not shown."""
+    patches = []
     size = 0
-    for file in changed_files(tree, top, Span(start, end, None)):
-        is_wanted = not relative or f"{file.name}/".startswith(f"{relative}/")
-        is_wanted = is_wanted or f"\nrename from {relative}\n" in file.patch
-        if not is_wanted or file.omission is Omission.OUTSIDE:
-            continue
+    for file in files:
         if _is_hidden(view, tree, file):
-            parts.append(f"[{file.name} changed, and is not shown: {Omission.SECRET.value}.]\n")
-        elif file.omission or size > contents.MAX_WHOLE:
-            parts.append(f"[{file.name} changed, and is not shown: {(file.omission or Omission.TOO_LARGE).value}.]\n")
+            patches.append(_not_shown(file, Omission.SECRET))
+        elif file.omission:
+            patches.append(_not_shown(file, file.omission))
+        elif size > contents.MAX_WHOLE:
+            patches.append(_not_shown(file, Omission.TOO_LARGE))
         else:
-            record.glimpsed.add(view.tree.shown(str(tree.root / file.name)))
-            parts.append(file.patch)
+            record.glimpsed.add(_shown_name(view, tree, file.name))
+            patches.append(file.patch)
             size += len(file.patch)
-    if not parts[1:]:
-        parts.append(f"[Nothing changed in {relative or 'the project'}. A file may have had another name then.]")
-    return "".join(parts)
+    return patches
+
+
+def _not_shown(file: ChangedFile, omission: Omission) -> str:
+    return f"[{file.name} changed, and is not shown: {omission.value}.]\n"
 
 
 def _is_hidden(view: View, tree: Tree, file: ChangedFile) -> bool:
     """A file in a submodule has that repository's history."""
-    root = repository_root((tree.root / file.name).parent)
-    if root is None or not root.is_relative_to(tree.root) or root == tree.root:
+    path = tree.root / file.name
+    root = repository_root(path.parent)
+    if root is None or not _is_below(root, tree.root):
         return view.past_of(tree).hides(file.name)
-    return view.past_of(Tree(root, tree.secrets)).hides(os.path.relpath(tree.root / file.name, root))
+    submodule = Tree(root, tree.secrets)
+    return view.past_of(submodule).hides(os.path.relpath(path, root))
+
+
+def _is_below(path: Path, folder: Path) -> bool:
+    return path.is_relative_to(folder) and path != folder
 
 
 def _before_the_first_commit(git: Git) -> str:
@@ -155,25 +229,31 @@ def _place(view: View, path: str) -> _Place:
     root = repository_root(tree.root / relative)
     if root is None:
         raise OffLimits("not in a git repository, so there is no history")
-    if root.is_relative_to(tree.root) and root != tree.root:  # a submodule, or another repository inside
+    if _is_below(root, tree.root):  # a submodule, or another repository inside
         inner = Tree(root, tree.secrets)
-        return _Place(Git(root), *inner.locate(str(tree.root / relative)))
+        inner_tree, inner_relative = inner.locate(str(tree.root / relative))
+        return _Place(Git(root), inner_tree, inner_relative)
     return _Place(Git(tree.root), tree, relative)
 
 
 def _tip(tree: Tree) -> str:
-    return tree.version if isinstance(tree, Snapshot) and tree.version != INDEX else "HEAD"
+    if isinstance(tree, Snapshot) and tree.version != INDEX:
+        return tree.version
+    return "HEAD"
 
 
 def _commit(git: Git, revision: str) -> str:
-    commit = git.commit(revision) if revision and ":" not in revision else None
+    commit = None
+    if revision and ":" not in revision:
+        commit = git.commit(revision)
     if commit is None:
         raise OffLimits(f"{text.one_line(revision, 80)!r} is not a commit")
     return commit
 
 
 def _range(git: Git, revision: str) -> str:
-    start, dots, end = revision.partition("..." if "..." in revision else "..")
+    separator = "..." if "..." in revision else ".."
+    start, dots, end = revision.partition(separator)
     if not dots:
         return _commit(git, start)
     return _commit(git, start or "HEAD") + dots + _commit(git, end or "HEAD")

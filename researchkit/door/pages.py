@@ -12,8 +12,10 @@ class Page(NamedTuple):
     next_offset: int | None
 
     def text(self, when_empty: str) -> str:
-        more = [] if self.next_offset is None else [f"[There is more: call again with offset={self.next_offset}.]"]
-        return "\n".join([*self.rows, *more]) or when_empty
+        lines = list(self.rows)
+        if self.next_offset is not None:
+            lines.append(f"[There is more: call again with offset={self.next_offset}.]")
+        return "\n".join(lines) or when_empty
 
 
 def page(rows: Iterable[str], offset: int, limit: int) -> Page:
@@ -23,9 +25,9 @@ def page(rows: Iterable[str], offset: int, limit: int) -> Page:
     for row in rows:
         size += len(row.encode(errors="replace")) + 1
         if kept and (len(kept) >= limit or size > MAX_REPLY):
-            return Page(kept, offset + len(kept))
+            return Page(kept, next_offset=offset + len(kept))
         kept.append(row)
-    return Page(kept, None)
+    return Page(kept, next_offset=None)
 
 
 def page_from(rows: Iterable[str], offset: int, limit: int) -> Page:

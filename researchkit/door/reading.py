@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config.text import MIB, counted
@@ -22,30 +23,62 @@ class Image(NamedTuple):
     data: str  # base64
 
 
+class _TextFile(NamedTuple):
+    path: Path
+    digest: str
+    whole: str | None  # None for a file that has to be streamed
+
+    def blocks(self) -> Iterable[Block]:
+        if self.whole is None:
+            return contents.blocks(self.path)
+        return [Block(first_line=1, text=self.whole)]
+
+    def line_count(self) -> int:
+        count = 0
+        for block in self.blocks():
+            count = block.first_line - 1 + len(contents.lines_of(block.text))
+        return count
+
+
 def read(view: View, record: Record, call: arguments.Read, *, sees_images: bool) -> str | Image:
     opened = view.open(call.path)
     media_type = contents.media_type_of(opened.path)
-    if media_type and media_type != contents.PDF:
-        return _image(opened, media_type, record, sees_images=sees_images)
-    content = None if media_type else contents.whole(opened.path)
-    digest = contents.digest(opened.path, content)
-    if content is not None:
-        whole: str | None = contents.decoded(content)
+    if media_type is None:
+        file = _load_text(opened.path)
+    elif media_type == contents.PDF:
+        file = _load_pdf(opened.path)
     else:
-        whole = pdf.text_of(opened.path) if media_type else None
+        return _image(opened, media_type, record, sees_images=sees_images)
 
-    def blocks() -> Iterable[Block]:
-        return contents.blocks(opened.path) if whole is None else [Block(1, whole)]
-
-    first = max(call.offset, 1)
-    if call.offset < 0:  # counted from the end
-        first = max(_line_count(blocks()) + call.offset + 1, 1)
-    page = pages.page(numbered(blocks(), first, call.column), first, line_limit(first, call.limit, call.end_line))
-    record.read(Reading(opened.name, first, first + len(page.rows) - 1, digest), whole)
+    first = _first_line(file, call.offset)
+    rows = numbered(file.blocks(), first, call.column)
+    page = pages.page(rows, offset=first, limit=line_limit(first, call.limit, call.end_line))
+    last = first + len(page.rows) - 1
+    record.read(Reading(opened.name, first_line=first, last_line=last, digest=file.digest), file.whole)
     if page.rows:
-        return page.text("")
-    count = _line_count(blocks())
-    return f"The file has {counted(count, 'line')}, so no line {first}." if count else "The file is empty."
+        return page.text(when_empty="")
+    count = file.line_count()
+    if count == 0:
+        return "The file is empty."
+    return f"The file has {counted(count, 'line')}, so no line {first}."
+
+
+def _load_text(path: Path) -> _TextFile:
+    content = contents.whole(path)
+    digest = contents.digest(path, content)
+    if content is None:
+        return _TextFile(path, digest, whole=None)
+    return _TextFile(path, digest, whole=contents.decoded(content))
+
+
+def _load_pdf(path: Path) -> _TextFile:
+    return _TextFile(path, digest=contents.digest(path), whole=pdf.text_of(path))
+
+
+def _first_line(file: _TextFile, offset: int) -> int:
+    if offset < 0:  # counted from the end
+        return max(file.line_count() + offset + 1, 1)
+    return max(offset, 1)
 
 
 def line_limit(first: int, limit: int, end_line: int) -> int:
@@ -57,21 +90,15 @@ def line_limit(first: int, limit: int, end_line: int) -> int:
 def numbered(blocks: Iterable[Block], first: int, column: int = 1) -> Iterator[str]:
     start = max(column - 1, 0)
     width = pages.MAX_REPLY // 4 if start else MAX_LINE
-    shown = first - 1
+    next_line = first
     for block in blocks:
         if block.first_line + block.text.count("\n") < first:
             continue
         lines = enumerate(contents.lines_of(block.text), block.first_line)
-        for number, line in islice(lines, max(shown + 1 - block.first_line, 0), None):
-            shown = number
+        skipped = max(next_line - block.first_line, 0)
+        for number, line in islice(lines, skipped, None):
+            next_line = number + 1
             yield f"{number}\t{pages.clipped(line, start, width)}"
-
-
-def _line_count(blocks: Iterable[Block]) -> int:
-    count = 0
-    for block in blocks:
-        count = block.first_line - 1 + len(contents.lines_of(block.text))
-    return count
 
 
 def _image(opened: Opened, media_type: str, record: Record, *, sees_images: bool) -> Image:
@@ -80,5 +107,6 @@ def _image(opened: Opened, media_type: str, record: Record, *, sees_images: bool
     content = contents.whole(opened.path)
     if content is None or len(content) > MAX_IMAGE:
         raise OffLimits(f"an image of over {MAX_IMAGE / MIB:g} MiB, which is more than models take")
-    record.read(Reading(opened.name, 0, 0, contents.digest(opened.path, content)))
+    digest = contents.digest(opened.path, content)
+    record.read(Reading(opened.name, first_line=0, last_line=0, digest=digest))
     return Image(media_type, base64.b64encode(content).decode())

@@ -25,13 +25,11 @@ def candidates(folder: Path, names: list[str], expression: Expression) -> Iterat
     if program is None or not expression.suits_ripgrep:
         yield from names
         return
-    options = ["--no-config", "--files-with-matches", "--null", "--no-messages", "--crlf", "--no-mmap"]
-    options += ["--ignore-case"] if expression.ignore_case else []
-    options += ["--regexp", _NOT_UTF8] if _BEYOND_ASCII.search(expression.pattern) else []
+    options = _options(expression)
 
     def search(batch: list[str]) -> list[str]:
         paths = ["./-" if name == "-" else name for name in batch]
-        argv = [str(program), *options, "--regexp", expression.pattern, "--", *paths]
+        argv = [str(program), *options, "--", *paths]
         done = programs.capture(argv, cwd=folder, env={}, timeout=expression.seconds_left)
         # 2 with nothing on stderr is a file that has gone. Anything else means that it did not search.
         if done.code in (0, 1) or (done.code == 2 and not done.stderr):
@@ -47,6 +45,15 @@ def candidates(folder: Path, names: list[str], expression: Expression) -> Iterat
             yield from found
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _options(expression: Expression) -> list[str]:
+    options = ["--no-config", "--files-with-matches", "--null", "--no-messages", "--crlf", "--no-mmap"]
+    if expression.ignore_case:
+        options.append("--ignore-case")
+    if _BEYOND_ASCII.search(expression.pattern):
+        options += ["--regexp", _NOT_UTF8]
+    return [*options, "--regexp", expression.pattern]
 
 
 def _batches(names: list[str]) -> Iterator[list[str]]:

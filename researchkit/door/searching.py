@@ -17,10 +17,29 @@ DEFAULT_ROWS = 200
 MAX_MATCH = 400  # characters shown of a line
 MAX_CONTEXT = 50
 SECONDS = 25.0
-_TYPES = {"python": "py", "rust": "rs", "ruby": "rb", "markdown": "md", "csharp": "cs", "kotlin": "kt"}
-_TYPES |= {"js": "{js,jsx,mjs,cjs}", "ts": "{ts,tsx,mts,cts}", "yaml": "{yaml,yml}", "c": "{c,h}"}
-_TYPES |= {"javascript": _TYPES["js"], "typescript": _TYPES["ts"], "cpp": "{cpp,cc,cxx,hpp,hh,h}"}
-_TYPES |= {"shell": "{sh,bash,zsh}", "golang": "go", "c++": _TYPES["cpp"], "c#": "cs", "perl": "{pl,pm}"}
+_JAVASCRIPT = "{js,jsx,mjs,cjs}"
+_TYPESCRIPT = "{ts,tsx,mts,cts}"
+_CPP = "{cpp,cc,cxx,hpp,hh,h}"
+_ENDINGS_BY_TYPE = {
+    "c": "{c,h}",
+    "c#": "cs",
+    "c++": _CPP,
+    "cpp": _CPP,
+    "csharp": "cs",
+    "golang": "go",
+    "javascript": _JAVASCRIPT,
+    "js": _JAVASCRIPT,
+    "kotlin": "kt",
+    "markdown": "md",
+    "perl": "{pl,pm}",
+    "python": "py",
+    "ruby": "rb",
+    "rust": "rs",
+    "shell": "{sh,bash,zsh}",
+    "ts": _TYPESCRIPT,
+    "typescript": _TYPESCRIPT,
+    "yaml": "{yaml,yml}",
+}
 
 
 class _File(NamedTuple):
@@ -31,31 +50,60 @@ class _File(NamedTuple):
 def grep(view: View, record: Record, call: arguments.Grep) -> str:
     record.searched = True
     expression = Expression(
-        re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", call.pattern) if call.literal else call.pattern,
+        _escaped(call.pattern) if call.literal else call.pattern,
         ignore_case=call.ignore_case or not call.case_sensitive,
         multiline=call.multiline,
         seconds=SECONDS,
     )
     search = _Search(expression, call, record)
     rows = search.rows(_files(view, call, expression))
-    return pages.page_from(rows, call.offset, call.limit or DEFAULT_ROWS).text("No match.")
+    page = pages.page_from(rows, offset=call.offset, limit=call.limit or DEFAULT_ROWS)
+    return page.text(when_empty="No match.")
+
+
+def _escaped(literal: str) -> str:
+    return re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", literal)
 
 
 def _files(view: View, call: arguments.Grep, expression: Expression) -> Iterator[_File]:
     if not view.has_project and call.path in ("", "."):
         for name, path in view.attachments.items():
-            yield _File(Opened(name, path), _blocks_of_named(Opened(name, path)))
-        return
-    if call.path and (view.attachment(call.path) or not _is_folder(view, call.path)):
+            opened = Opened(name, path)
+            yield _File(opened, _blocks_of_named(opened))
+    elif _is_one_file(view, call.path):
         opened = view.open(call.path)
         yield _File(opened, _blocks_of_named(opened))
-        return
-    patterns = [call.glob, f"!{call.exclude}" if call.exclude else ""]
-    tree, names, prefix = finding.select(view.tree, call.path, [pattern for pattern in patterns if pattern])
+    else:
+        yield from _files_with_a_match(view, _selection(view, call), expression)
+
+
+def _is_one_file(view: View, path: str) -> bool:
+    if not path:
+        return False
+    if view.attachment(path):
+        return True
+    tree, relative = view.tree.locate(path)
+    return not tree.is_folder(relative)
+
+
+def _selection(view: View, call: arguments.Grep) -> finding.Selection:
+    """The files that the call's path, glob, exclude and type leave to be searched."""
+    patterns = []
+    if call.glob:
+        patterns.append(call.glob)
+    if call.exclude:
+        patterns.append(f"!{call.exclude}")
+    tree, names, prefix = finding.select(view.tree, call.path, patterns)
     if call.type:
-        names = finding.matching(names, "", [f"*.{_TYPES.get(call.type.lower(), call.type)}"])
+        endings = _ENDINGS_BY_TYPE.get(call.type.lower(), call.type)
+        names = finding.matching(names, folder="", patterns=[f"*.{endings}"])
     if not names and (call.glob or call.type):
         raise OffLimits("no file fits that glob or type, so nothing was searched")
+    return finding.Selection(tree, names, prefix)
+
+
+def _files_with_a_match(view: View, selection: finding.Selection, expression: Expression) -> Iterator[_File]:
+    tree, names, prefix = selection
     tree.prepare(names)
     for name in ripgrep.candidates(tree.folder, names, expression):
         try:
@@ -64,21 +112,16 @@ def _files(view: View, call: arguments.Grep, expression: Expression) -> Iterator
                 # This refuses what is hidden, and a link that leads out.
                 path = view.tree.file(prefix + name if prefix else f"./{name}")
                 yield _File(Opened(prefix + name, path), blocks)
-        except TimeoutError:
+        except TimeoutError:  # it is an OSError too
             raise
         except (OSError, OffLimits):
             continue
 
 
-def _is_folder(view: View, path: str) -> bool:
-    tree, relative = view.tree.locate(path)
-    return tree.is_folder(relative)
-
-
 def _blocks_of_named(opened: Opened) -> Iterator[Block]:
     media_type = contents.media_type_of(opened.path)
     if media_type == contents.PDF:
-        yield Block(1, pdf.text_of(opened.path))
+        yield Block(first_line=1, text=pdf.text_of(opened.path))
     elif media_type is None:
         yield from contents.blocks(opened.path)
 
@@ -88,8 +131,12 @@ def _blocks_if_matching(path: Path, expression: Expression) -> Iterable[Block] |
         return None
     for block in contents.blocks(path):
         if expression.search(block.text):
-            return [block] if path.stat().st_size <= contents.MAX_WHOLE else contents.blocks(path)
+            return [block] if _is_one_block(path) else contents.blocks(path)
     return None
+
+
+def _is_one_block(path: Path) -> bool:
+    return path.stat().st_size <= contents.MAX_WHOLE
 
 
 class _Search:
@@ -116,50 +163,69 @@ class _Search:
                 continue
             lines = contents.lines_of(block.text)
             hits = self._hits(block.text, lines)
-            count += len(hits)
-            if hits and self._names_only:
+            if not hits:
+                continue
+            if self._names_only:
                 yield name
                 return
-            if hits and not self._counts_only:
-                is_whole = path.stat().st_size <= contents.MAX_WHOLE
-                self._record.matched(name, contents.digest(path), block.text if is_whole else None)
+            count += len(hits)
+            if not self._counts_only:
+                whole_text = block.text if _is_one_block(path) else None
+                self._record.matched(name, contents.digest(path), whole_text)
                 yield from self._with_context(name, block.first_line, lines, hits)
         if count and self._counts_only:
             yield f"{name}:{count}"
 
     def _hits(self, text: str, lines: list[str]) -> dict[int, int]:
         """The index of each line that matches, and the column at which it does."""
-        return self._spanning_hits(text, lines) if self._expression.multiline else self._line_hits(text, lines)
+        if self._expression.multiline:
+            return self._spanning_hits(text, lines)
+        return self._line_hits(text, lines)
 
     def _line_hits(self, text: str, lines: list[str]) -> dict[int, int]:
         """A search of the whole text skips to the next line that is worth trying alone."""
         hits: dict[int, int] = {}
-        line = position = 0
+        line = 0
+        position = 0
         while position < len(text) and (ahead := self._expression.search(text, position)):
             line += text.count("\n", position, ahead.start())
             if line < len(lines) and (match := self._expression.search(lines[line])):
                 hits[line] = match.start()
-            position = text.find("\n", ahead.start()) + 1 or len(text)
+            line_end = text.find("\n", ahead.start())
+            if line_end == -1:
+                break
+            position = line_end + 1
             line += 1
         return hits
 
     def _spanning_hits(self, text: str, lines: list[str]) -> dict[int, int]:
         hits: dict[int, int] = {}
-        line = position = 0
+        line = 0
+        position = 0
         while position < len(text) and (match := self._expression.search(text, position)):
             line += text.count("\n", position, match.start())
             last = line + match[0].removesuffix("\n").count("\n")
-            hits |= dict.fromkeys(range(line, min(last + 1, len(lines))), 0)
+            spanned = range(line, min(last + 1, len(lines)))
+            hits |= dict.fromkeys(spanned, 0)
             position = max(match.end(), match.start() + 1)
             line += text.count("\n", match.start(), position)
         return hits
 
     def _with_context(self, name: str, first_line: int, lines: list[str], hits: dict[int, int]) -> Iterator[str]:
-        shown = -1
+        last_shown = -1
         for hit in hits:
-            for index in range(max(hit - self._before, shown + 1), min(hit + self._after + 1, len(lines))):
-                shown = index
+            start = max(hit - self._before, last_shown + 1)
+            end = min(hit + self._after + 1, len(lines))
+            for index in range(start, end):
+                last_shown = index
                 mark = ":" if index in hits else "-"
-                is_long = len(lines[index]) > MAX_MATCH
-                start = max(hits.get(index, 0) - MAX_MATCH // 2, 0) if is_long else 0
-                yield f"{name}{mark}{first_line + index}{mark}{pages.clipped(lines[index], start, MAX_MATCH)}"
+                excerpt = _excerpt(lines[index], column=hits.get(index, 0))
+                yield f"{name}{mark}{first_line + index}{mark}{excerpt}"
+
+
+def _excerpt(line: str, column: int) -> str:
+    """Of a long line, the part around `column`."""
+    if len(line) <= MAX_MATCH:
+        return line
+    start = max(column - MAX_MATCH // 2, 0)
+    return pages.clipped(line, start, width=MAX_MATCH)

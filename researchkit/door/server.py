@@ -78,7 +78,8 @@ class Door:
         sending = anyio.Lock()
 
         async def answer(message: Json) -> None:
-            reply = {"jsonrpc": "2.0", "id": message["id"], **await self._reply(message)}
+            outcome = await self._reply(message)
+            reply = {"jsonrpc": "2.0", "id": message["id"], **outcome}
             with contextlib.suppress(*_GONE, anyio.ClosedResourceError):
                 async with sending:
                     await stream.send(json.dumps(reply).encode() + b"\n")
@@ -89,7 +90,7 @@ class Door:
                     tasks.start_soon(answer, message)
 
     async def _reply(self, message: Json) -> Json:
-        params = message["params"] if isinstance(message.get("params"), dict) else {}
+        params = _object_at(message, "params")
         match message["method"]:
             case "initialize":
                 version = params.get("protocolVersion", "2025-06-18")
@@ -101,7 +102,7 @@ class Door:
                 self.was_listed = True
                 return {"result": {"tools": self._tools.listed()}}
             case "tools/call":
-                given = params["arguments"] if isinstance(params.get("arguments"), dict) else {}
+                given = _object_at(params, "arguments")
                 return {"result": await self._call(str(params.get("name")), given)}
         return {"error": {"code": -32601, "message": "Method not found"}}
 
@@ -112,6 +113,12 @@ class Door:
         if advice:
             result["content"].append(text_part(advice))
         return result
+
+
+def _object_at(parent: Json, key: str) -> Json:
+    """Empty when it is missing, or is not an object."""
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 async def _requests(stream: SocketStream) -> AsyncIterator[Json]:
@@ -132,7 +139,8 @@ def _listening_in(folder: Path) -> socket.socket:
         if len(os.fsencode(folder / _SOCKET)) <= _LONGEST_ADDRESS:
             listener.bind(str(folder / _SOCKET))
         else:
-            with tempfile.TemporaryDirectory(dir="/tmp" if os.access("/tmp", os.W_OK) else None) as short:
+            parent = "/tmp" if os.access("/tmp", os.W_OK) else None
+            with tempfile.TemporaryDirectory(dir=parent) as short:
                 os.symlink(folder, f"{short}/to")
                 listener.bind(f"{short}/to/{_SOCKET}")
         listener.listen()

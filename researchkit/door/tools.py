@@ -41,11 +41,12 @@ class Tools:
 
     def activity(self, name: str, given: Json) -> Activity:
         verb = data("tools")[name]["verb"] if name in self._names else "refused"
-        targets = (value for key, value in given.items() if isinstance(value, str) and value)
-        target = given.get("pattern") or given.get("revision") or next(targets, "")
-        if self._view.has_project and str(target).startswith("/"):
-            target = self._view.tree.shown(str(target))
-        return Activity(verb, well_formed(str(target)))
+        texts = (value for value in given.values() if isinstance(value, str) and value)
+        first_text = next(texts, "")
+        target = str(given.get("pattern") or given.get("revision") or first_text)
+        if self._view.has_project and target.startswith("/"):
+            target = self._view.tree.shown(target)
+        return Activity(verb, well_formed(target))
 
     def call(self, name: str, given: Json) -> Json:
         """Blocks. It never raises: whatever goes wrong costs only this call."""
@@ -57,7 +58,8 @@ class Tools:
             reply = calls.run(name, given, self._view, self._record, sees_images=self._sees_images)
         except ValidationError as error:
             problem = error.errors()[0]
-            return _failed(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}. Call {signature(name)}.")
+            argument = ".".join(map(str, problem["loc"]))
+            return _failed(f"{argument}: {problem['msg']}. Call {signature(name)}.")
         except OffLimits as error:
             return _failed(f"Cannot {name} that: {error}.")
         except ResearchKitError as error:

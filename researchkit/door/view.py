@@ -36,7 +36,8 @@ class View:
 
     def attachment(self, path: str) -> Opened | None:
         """A model may leave the prefix out, which is understood unless the path could be the project's."""
-        name = ATTACHMENT + path.removeprefix(ATTACHMENT).rpartition("/")[2]
+        file_name = path.removeprefix(ATTACHMENT).rpartition("/")[2]
+        name = ATTACHMENT + file_name
         if name not in self.attachments:
             return None
         if path.startswith(ATTACHMENT) or not self._means_the_project(path):
@@ -44,7 +45,9 @@ class View:
         return None
 
     def open(self, path: str) -> Opened:
-        return self.attachment(path) or Opened(self.tree.name_of(path), self.tree.file(path))
+        if attachment := self.attachment(path):
+            return attachment
+        return Opened(name=self.tree.name_of(path), path=self.tree.file(path))
 
     def past_of(self, tree: Tree) -> HistorySecrets:
         with self._lock:
