@@ -46,6 +46,11 @@ class Attach(NamedTuple):
     by_model: bool = False  # a person may attach a secret by naming it; a model, calling a tool, may not
 
 
+class _Loaded(NamedTuple):
+    attachment: Attachment
+    notices: list[str]
+
+
 def read_stdin() -> str:
     if sys.stdin is None:
         raise ResearchKitError("Standard input is closed.", "Pipe the text in, or give it as an argument.")
@@ -55,9 +60,12 @@ def read_stdin() -> str:
 def stdin_has_data() -> bool:
     """Found without reading, since standard input may be a pipe that never ends, or the caller's own."""
     try:
-        return stat.S_ISFIFO(os.fstat(0).st_mode) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+        if not stat.S_ISFIFO(os.fstat(0).st_mode):
+            return False
+        waiting = fcntl.ioctl(0, termios.FIONREAD, bytes(4))  # a count of bytes, as a C int
     except OSError:
         return False
+    return waiting != bytes(4)
 
 
 def checked_question(question: str | None, what: str = "question") -> str:
@@ -79,10 +87,11 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
         if is_secret and attach.by_model:
             raise ResearchKitError(f"{name} may hold secrets, so it was not sent.", "Leave it out.")
         room = MAX_PASTED - sum(len(item.text) for item in attachments)
-        file_name = _free_name(path, {*taken, *(item.file for item in attachments)})
-        attachment, remarks = _attachment(path, name, file_name, room)
-        attachments.append(attachment)
-        notices += remarks
+        offered_now = [item.file for item in attachments]
+        file_name = _free_name(path, taken={*taken, *offered_now})
+        loaded = _load(path, name=name, file_name=file_name, room=room)
+        attachments.append(loaded.attachment)
+        notices += loaded.notices
         if is_secret:
             notices.append(f"{name} looks like a secret. It is attached because you named it.")
     if attach.diff or attach.base is not None:
@@ -94,34 +103,57 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
     return attachments, notices
 
 
-def _attachment(path: Path, name: str, file_name: str, room: int) -> tuple[Attachment, list[str]]:
+def _load(path: Path, *, name: str, file_name: str, room: int) -> _Loaded:
+    """Text is pasted if it has no more than `room` characters. All else is offered as a file."""
     copy = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the attachment
     with text.opened(path) as source:
         head = source.read(_SAMPLE)
         media_type = contents.media_type(head)
         if media_type is None and not _looks_like_text(head):
-            hint = "Attach text, a PNG, a JPEG or a PDF."
-            raise ResearchKitError(f"{name} is binary, not text.", hint)
+            raise ResearchKitError(f"{name} is binary, not text.", "Attach text, a PNG, a JPEG or a PDF.")
         size = _copy(head, source, copy, name)
     offered = Attachment(name, file=file_name, content=copy, media_type=media_type, size=size)
     if media_type == contents.PDF:
-        return offered, [_what_members_get_of_a_pdf(copy, name)]
-    if media_type and size > contents.MAX_IMAGE:
+        _require_readable_pdf(copy, name)
+        return _Loaded(offered, notices=[f"Members can read the text of {name}, and not its pictures."])
+    if media_type:
+        _require_small_image(size, name)
+        return _Loaded(offered, notices=[])
+    pasted = _text_to_paste(copy, name, size=size, room=room)
+    if pasted is None:
+        notice = f"{name} is too large to paste, so it is offered as a file to read and search."
+        return _Loaded(offered, notices=[notice])
+    copy.close()
+    return _Loaded(Attachment(name, text=pasted.text), notices=_notices_about_text(pasted, name))
+
+
+def _text_to_paste(copy: IO[bytes], name: str, *, size: int, room: int) -> text.Text | None:
+    """None when there is no room for it."""
+    copy.seek(0)
+    if size > 4 * MAX_PASTED:  # a character takes at most 4 bytes
+        return None
+    found = text.read_stream(copy, name, MAX_FILE)
+    if len(found.text) > room:
+        return None
+    return found
+
+
+def _notices_about_text(found: text.Text, name: str) -> list[str]:
+    notices = []
+    if found.guessed:
+        notices.append(f"{name} is not UTF-8; it was read as {found.guessed}, which is a guess.")
+    if not found.text.strip():
+        notices.append(f"{name} is empty.")
+    return notices
+
+
+def _require_small_image(size: int, name: str) -> None:
+    if size > contents.MAX_IMAGE:
         message = f"{name} is over {contents.MAX_IMAGE / text.MIB:g} MiB, which is more than models take."
         raise ResearchKitError(message, "Scale it down, or crop it.", kind="too_large")
-    if media_type:
-        return offered, []
-    copy.seek(0)
-    found = text.read_stream(copy, name, MAX_FILE) if size <= 4 * MAX_PASTED else None
-    if found is None or len(found.text) > room:
-        return offered, [f"{name} is too large to paste, so it is offered as a file to read and search."]
-    copy.close()
-    notices = [f"{name} is not UTF-8; it was read as {found.guessed}, which is a guess."] if found.guessed else []
-    notices += [] if found.text.strip() else [f"{name} is empty."]
-    return Attachment(name, found.text), notices
 
 
-def _what_members_get_of_a_pdf(copy: IO[bytes], name: str) -> str:
+def _require_readable_pdf(copy: IO[bytes], name: str) -> None:
     with tempfile.NamedTemporaryFile() as named:
         copy.seek(0)
         shutil.copyfileobj(copy, named)
@@ -130,7 +162,6 @@ def _what_members_get_of_a_pdf(copy: IO[bytes], name: str) -> str:
             pdf.text_of(Path(named.name))
         except OffLimits as error:
             raise ResearchKitError(f"{name} is {error}.", "Attach its text, or its pages as PNG.") from None
-    return f"Members can read the text of {name}, and not its pictures."
 
 
 def _looks_like_text(head: bytes) -> bool:
@@ -149,9 +180,14 @@ def _copy(head: bytes, source: IO[bytes], copy: IO[bytes], name: str) -> int:
 
 
 def _free_name(path: Path, taken: Collection[str | None]) -> str:
-    plain = re.sub(r"[^\w.+-]", "_", text.well_formed(path.name)).lstrip(".")[-60:] or "file"
-    names = (plain, *(f"{number}-{plain}" for number in range(2, len(taken) + 2)))
-    return next(name for name in names if name not in taken)
+    safe = re.sub(r"[^\w.+-]", "_", text.well_formed(path.name))
+    plain = safe.lstrip(".")[-60:] or "file"
+    name = plain
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{number}-{plain}"
+    return name
 
 
 def _is_secret(path: Path, secrets: Secrets, *, by_model: bool) -> bool:
@@ -166,4 +202,5 @@ def _is_secret(path: Path, secrets: Secrets, *, by_model: bool) -> bool:
     real = real_path(full)
     if any(real.is_relative_to(folder) for folder in secrets.folders):
         return False
-    return Secrets.of([real.parent], load_settings(), search=False).hides(full)
+    secrets_there = Secrets.of([real.parent], load_settings(), search=False)
+    return secrets_there.hides(full)

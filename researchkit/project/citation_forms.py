@@ -56,22 +56,39 @@ def mentions(answer: str) -> list[Mention]:
 def _after_paths(answer: str) -> Iterator[Mention]:
     for form in _AFTER_PATH:
         for found in form.finditer(answer):
-            before = answer[max(found.start() - _REACH, 0) : found.start()].rpartition("\n")[2]
+            within_reach = answer[max(found.start() - _REACH, 0) : found.start()]
+            before = within_reach.rpartition("\n")[2]
             if not before or before[-1].isspace() or _URL_END.search(before):
                 continue
             if _LINK_TO_THE_WEB.match(answer, found.end()):
                 continue
-            after = answer[found.end() : found.end() + _LOOKAHEAD]
             is_terse = form is _AFTER_PATH[0]
-            more = re.findall(rf"({_NUMBER})(?:{_TO}({_NUMBER}))?", found["more"]) if is_terse else []
-            for first, last in [(found["first"], found.groupdict().get("last")), *more]:
-                yield Mention(found.start(), before, "" if more else after, int(first), _number(last), is_terse)
+            spans = [(found["first"], found.groupdict().get("last"))]
+            if is_terse:  # it may list more, as in `name:5,9-12`
+                spans += re.findall(rf"({_NUMBER})(?:{_TO}({_NUMBER}))?", found["more"])
+            after = answer[found.end() : found.end() + _LOOKAHEAD] if len(spans) == 1 else ""
+            for first, last in spans:
+                yield Mention(
+                    position=found.start(),
+                    before=before,
+                    after=after,
+                    line=int(first),
+                    end_line=_number(last),
+                    is_terse=is_terse,
+                )
 
 
 def _before_paths(answer: str) -> Iterator[Mention]:
     for found in _BEFORE_PATH.finditer(answer):
         before = f"`{found['quoted']}" if found["quoted"] else found["plain"]
-        yield Mention(found.start(), before, "", int(found["first"]), _number(found["last"]), is_terse=False)
+        yield Mention(
+            position=found.start(),
+            before=before,
+            after="",
+            line=int(found["first"]),
+            end_line=_number(found["last"]),
+            is_terse=False,
+        )
 
 
 def _number(digits: str | None) -> int | None:

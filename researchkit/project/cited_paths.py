@@ -16,7 +16,9 @@ _QUOTED = re.compile(r"""(?:`|\]\(<|["'\u201c\u2018\u00ab\u300c])([^`<>"'\u201c\
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _AFTER_UNSPACED = re.compile(rf"(?<=[{_UNSPACED}])(?![./])")
 _PUNCTUATION_IN_PATHS = "._-/\\@+%~$"
-_PAIRS = {"]": "[", ")": "("}
+_CLOSING_BRACKETS = ("]", ")")
+# `[id]` or `(shop)`, just before the last character.
+_BRACKETED_AT_END = re.compile(r"(?:\[{1,2}[\w.-]+\]{1,2}|\([\w.-]+\)(?=/))(?=.\Z)")
 _HOST_ENDING = re.compile(r"\.(com|org|net|edu|gov|io|dev|app|ai|co|de|uk|eu|cloud|internal|local|lan|svc|test)\Z")
 _MORE_ENDINGS = ("lock", "txt", "log", "conf", "csv", "tsv", "mod", "mdx", "astro", "svelte", "prisma", "ipynb", "env")
 
@@ -39,9 +41,10 @@ class CitedPaths:
         refusal: OffLimits = Missing()
         for spelt, name in readings:
             try:
-                return Target(spelt, self._tree.shown(str(self._tree.file(name))))
+                file = self._tree.file(name)
+                return Target(spelt, path=self._tree.shown(str(file)))
             except Hidden as error:
-                return Target(spelt, name.removeprefix("./"), str(error))
+                return Target(spelt, path=name.removeprefix("./"), problem=str(error))
             except OffLimits as error:
                 refusal = error
         for spelt, name in readings:
@@ -52,29 +55,33 @@ class CitedPaths:
     def _by_its_ending(self, spelt: str, name: str) -> Target | None:
         """A bare name, or the end of a path, as in `.../retry/policy.py`."""
         ending = re.sub(r"\A(\.\.\.|…)/", "", name)
-        if not ending or not ("." in ending or "/" in ending or ending[0].isupper()):
+        if not ending:
+            return None
+        could_be_a_file = "." in ending or "/" in ending or ending[0].isupper()
+        if not could_be_a_file:
             return None
         candidates = self._by_name.get(ending.rpartition("/")[2], [])
         matches = [path for path in candidates if path.endswith(f"/{ending}")]
         if len(matches) > 1:
-            return Target(spelt, ending, f"{len(matches)} files have this name")
+            return Target(spelt, path=ending, problem=f"{len(matches)} files have this name")
         if not matches:
             return None
         try:
             self._tree.file(matches[0])
         except OffLimits as error:
-            return Target(spelt, matches[0], str(error))
-        return Target(spelt, matches[0])
+            return Target(spelt, path=matches[0], problem=str(error))
+        return Target(spelt, path=matches[0])
 
     def _absent(self, mention: Mention, refusal: OffLimits) -> Target | None:
         spelt = _plain_ending(mention.before)
         in_a_subscript = re.search(r"\w\[\Z", mention.before.removesuffix(spelt))
-        name = _unescaped(re.sub(rf"\A[^/]*[{_UNSPACED}](?=[A-Za-z])", "", spelt)).lstrip("@_").removeprefix("./")
+        without_leading_words = re.sub(rf"\A[^/]*[{_UNSPACED}](?=[A-Za-z])", "", spelt)
+        name = _unescaped(without_leading_words).lstrip("@_").removeprefix("./")
         if not name or in_a_subscript:
             return None
         is_a_path_elsewhere = isinstance(refusal, Outside) and name[0] in "/~"
         if is_a_path_elsewhere or self._looks_like_a_file(name, could_be_a_host=mention.is_terse):
-            return Target(spelt, name, str(refusal))
+            return Target(spelt, path=name, problem=str(refusal))
         return None
 
     def _looks_like_a_file(self, name: str, *, could_be_a_host: bool) -> bool:
@@ -114,7 +121,8 @@ def _known_file_names() -> re.Pattern[str]:
     patterns |= {f"*.{ending}" for ending in _MORE_ENDINGS}
     endings = {pattern[2:] for pattern in patterns if re.fullmatch(r"\*\.[A-Za-z]\w*", pattern)}
     names = [translate(pattern) for pattern in patterns if not pattern.startswith("*")]
-    return re.compile("|".join([rf".+\.(?:{'|'.join(endings)})\Z", *names]))
+    any_ending = "|".join(endings)
+    return re.compile("|".join([rf".+\.(?:{any_ending})\Z", *names]))
 
 
 def _spellings(before: str) -> Iterator[str]:
@@ -125,7 +133,9 @@ def _spellings(before: str) -> Iterator[str]:
     plain = _plain_ending(before)
     if re.search(r"[^\W\d]", plain):
         yield plain
-        yield from (plain[gap.start() :] for gap in _AFTER_UNSPACED.finditer(plain) if gap.start() < len(plain))
+        for gap in _AFTER_UNSPACED.finditer(plain):
+            if gap.start() < len(plain):
+                yield plain[gap.start() :]
 
 
 def _plain_ending(before: str) -> str:
@@ -133,20 +143,26 @@ def _plain_ending(before: str) -> str:
     start = len(before)
     while start:
         character = before[start - 1]
-        if character in _PAIRS and start < len(before):
-            group = re.search(r"(?:\[{1,2}[\w.-]+\]{1,2}|\([\w.-]+\)(?=/))(?=.\Z)", before[: start + 1])
+        if character in _CLOSING_BRACKETS and start < len(before):
+            group = _BRACKETED_AT_END.search(before[: start + 1])
             if group is None:
                 break
             start = group.start()
-        elif character in _PUNCTUATION_IN_PATHS or unicodedata.category(character)[0] in "LMN":
+        elif _can_be_in_a_path(character):
             start -= 1
         else:
             break
     return before[start:]
 
 
+def _can_be_in_a_path(character: str) -> bool:
+    is_letter_mark_or_number = unicodedata.category(character)[0] in "LMN"
+    return is_letter_mark_or_number or character in _PUNCTUATION_IN_PATHS
+
+
 def _unescaped(spelt: str) -> str:
-    return unquote(re.sub(r"\\(?=[_\[\]])", "", spelt)).replace("\\", "/")
+    without_markdown_escapes = re.sub(r"\\(?=[_\[\]])", "", spelt)
+    return unquote(without_markdown_escapes).replace("\\", "/")
 
 
 def _readings(spelt: str) -> list[str]:

@@ -37,7 +37,10 @@ def media_type(head: bytes) -> str | None:
     """Of an image or a PDF, from its first bytes."""
     if head.startswith(b"%PDF-"):
         return PDF
-    return next((kind for sign, kind in _IMAGE_SIGNS.items() if head.startswith(sign)), None)
+    for sign, image_type in _IMAGE_SIGNS.items():
+        if head.startswith(sign):
+            return image_type
+    return None
 
 
 def media_type_of(path: Path) -> str | None:
@@ -54,9 +57,11 @@ def looks_binary(path: Path) -> bool:
 def digest(path: Path, content: bytes | None = None) -> str:
     """Tells whether a file has changed. `content` is what was read of it, if that is at hand."""
     status = path.stat()
-    if content is None and status.st_size > MAX_WHOLE:
-        return f"{status.st_size}:{status.st_mtime_ns}"
-    return hashlib.sha256(path.read_bytes() if content is None else content).hexdigest()[:16]
+    if content is None:
+        if status.st_size > MAX_WHOLE:
+            return f"{status.st_size}:{status.st_mtime_ns}"
+        content = path.read_bytes()
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def whole(path: Path) -> bytes | None:
@@ -108,7 +113,9 @@ def _encoding_of(path: Path) -> str:
     if head.startswith(_UTF16_MARKS):
         return "utf-16"
     found = text.decode(head)
+    if found is None or not found.guessed:
+        return "utf-8-sig"
     try:
-        return codecs.lookup(found.guessed).name if found and found.guessed else "utf-8-sig"
+        return codecs.lookup(found.guessed).name
     except LookupError:  # UTF-8 with a few invalid bytes
         return "utf-8-sig"

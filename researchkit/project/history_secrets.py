@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from researchkit.config.paths import real_path
 from researchkit.config.text import MIB
@@ -20,6 +20,33 @@ _MOST_PRESENT = 500
 _LARGEST_COMPARED = 64 * 1024  # bytes
 _MOST_COMPARED = 3000  # of the newest deletions
 _RAW = ("--raw", "--no-abbrev", "-z", "--no-relative", "--no-color")
+
+
+class _LogEntry(NamedTuple):
+    commit: str
+    status: str
+    name: str
+    blob: str  # what the name held afterwards, or what it had held if it was deleted
+
+
+class _Rename(NamedTuple):
+    old_name: str
+    new_name: str
+
+
+class _History(NamedTuple):
+    blobs_of: dict[str, set[str]]  # all that each name ever held, in a commit or in the index
+    added_or_deleted_in: dict[str, set[str]]  # the commits that added or deleted each name
+    deleted: dict[str, str]  # the name of each blob that was deleted, newest first
+
+    def blobs_held_by(self, names: Iterable[str]) -> list[str]:
+        return [blob for name in names for blob in self.blobs_of.get(name, ())]
+
+    def names_that_held(self, blobs: set[str]) -> set[str]:
+        return {name for name, held in self.blobs_of.items() if not held.isdisjoint(blobs)}
+
+    def commits_that_added_or_deleted(self, names: Iterable[str]) -> set[str]:
+        return {commit for name in names for commit in self.added_or_deleted_in.get(name, ())}
 
 
 class HistorySecrets:
@@ -38,48 +65,48 @@ class HistorySecrets:
     def hides(self, relative: str, blob: str | None = None) -> bool:
         """`relative` is from the project's root. The whole history is read once. Raises GitError if it cannot be."""
         with self._reading:
-            top = self._top = self._top or self._read()
-        return os.path.relpath(self._root / relative, top) in self._names or blob in self._blobs
+            if self._top is None:
+                self._top = self._read()
+        name = os.path.relpath(self._root / relative, self._top)
+        return name in self._names or blob in self._blobs
 
     def _read(self) -> Path:
-        git = Git(real_path(Git(self._root).line("rev-parse", "--show-toplevel")))
-        blobs_of: dict[str, set[str]] = defaultdict(set)
-        touched: dict[str, set[str]] = defaultdict(set)  # the commits that added or deleted each name
-        deleted: dict[str, str] = {}  # the name of each blob that was deleted, newest first
-        with tempfile.TemporaryFile() as log:
-            options = ("--all", "--reflog", "--no-renames", "--diff-merges=first-parent", "--root", "--format=%H")
-            git.run("log", *options, *_RAW, into=log)
-            for commit, status, name, blob in _entries(log):
-                blobs_of[name].add(blob)
-                if status in "AD":
-                    touched[name].add(commit)
-                if status == "D":
-                    deleted.setdefault(blob, name)
-        for entry in git.index():
-            blobs_of[entry.path].add(entry.id)
+        """Finds the hidden names and blobs. Returns the top of the repository."""
+        top = real_path(Git(self._root).line("rev-parse", "--show-toplevel"))
+        git = Git(top)
+        history = _read_history(git)
 
-        new_names = {name for name in blobs_of if self._secrets.names(git.folder / name)}
-        present = list(islice(self._present_files(git.folder), _MOST_PRESENT))
-        new_blobs = set(_hashes(git, present))
-        public = self._still_readable(git, new_blobs.union(*(blobs_of[name] for name in new_names)))
-        new_names |= _moved_and_edited(git, deleted, present, [blob for n in new_names for blob in blobs_of[n]])
-        renames = _renames(git, ["diff", "--cached"])
-        compared: set[str] = set()
+        hidden_names = {name for name in history.blobs_of if self._secrets.names(top / name)}
+        past_blobs = history.blobs_held_by(hidden_names)
+        present_files = list(islice(self._present_files(top), _MOST_PRESENT))
+        present_blobs = set(_hashes(git, present_files))
+        public_blobs = self._still_readable(git, present_blobs.union(past_blobs))
+        hidden_names |= _moved_and_edited(git, history.deleted, present=present_files, hidden=past_blobs)
+
+        self._hide_all_linked(git, history, new_names=hidden_names, new_blobs=present_blobs, public_blobs=public_blobs)
+        return top
+
+    def _hide_all_linked(
+        self, git: Git, history: _History, *, new_names: set[str], new_blobs: set[str], public_blobs: set[str]
+    ) -> None:
+        """Hides these, then each name that shares a blob or a rename with what is hidden, until no more are found."""
+        renames = _staged_renames(git)
+        searched_commits: set[str] = set()
         while new_names or new_blobs:
             self._names |= new_names
-            new_blobs |= {blob for name in new_names for blob in blobs_of.get(name, ())}
-            self._blobs |= _not_tiny(git, new_blobs - self._blobs - public)
-            commits = {commit for name in new_names for commit in touched[name]} - compared
-            compared |= commits
-            if commits:
-                renames += _renames(
-                    git, ["log", "--no-walk", "--stdin", "--format=", "--diff-merges=first-parent"], commits
-                )
-            new_names = {name for name, blobs in blobs_of.items() if not blobs.isdisjoint(self._blobs)}
-            new_names |= {name for pair in renames if not self._names.isdisjoint(pair) for name in pair}
-            new_names -= self._names
+            blobs = new_blobs.union(history.blobs_held_by(new_names))
+            self._blobs |= _not_tiny(git, blobs - self._blobs - public_blobs)
+
+            commits = history.commits_that_added_or_deleted(new_names) - searched_commits
+            searched_commits |= commits
+            renames += _renames_in(git, commits)
+
+            linked_names = history.names_that_held(self._blobs)
+            for old_name, new_name in renames:
+                if old_name in self._names or new_name in self._names:
+                    linked_names |= {old_name, new_name}
+            new_names = linked_names - self._names
             new_blobs = set()
-        return git.folder
 
     def _present_files(self, top: Path) -> Iterator[Path]:
         """A hidden file that git ignores today may have been tracked under another name."""
@@ -96,8 +123,26 @@ class HistorySecrets:
         return set(_hashes(git, readable[:_MOST_PRESENT]))
 
 
+def _read_history(git: Git) -> _History:
+    history = _History(blobs_of=defaultdict(set), added_or_deleted_in=defaultdict(set), deleted={})
+    options = ("--all", "--reflog", "--no-renames", "--diff-merges=first-parent", "--root", "--format=%H")
+    with tempfile.TemporaryFile() as log:
+        git.run("log", *options, *_RAW, into=log)
+        for commit, status, name, blob in _entries(log):
+            history.blobs_of[name].add(blob)
+            if status in ("A", "D"):
+                history.added_or_deleted_in[name].add(commit)
+            if status == "D":
+                history.deleted.setdefault(blob, name)
+    for entry in git.index():
+        history.blobs_of[entry.path].add(entry.id)
+    return history
+
+
 def _hashes(git: Git, files: list[Path]) -> list[str]:
-    return git.line("hash-object", "--no-filters", "--", *map(str, files)).split("\n") if files else []
+    if not files:
+        return []
+    return git.line("hash-object", "--no-filters", "--", *map(str, files)).split("\n")
 
 
 def _moved_and_edited(git: Git, deleted: dict[str, str], present: list[Path], hidden: list[str]) -> set[str]:
@@ -105,14 +150,17 @@ def _moved_and_edited(git: Git, deleted: dict[str, str], present: list[Path], hi
     if not deleted or not (present or hidden):
         return set()
     secret_lines: set[bytes] = set()
-    for path in (path for path in present if path.stat().st_size <= _LARGEST_COMPARED):
-        secret_lines |= _telling_lines(path.read_bytes())
+    for path in present:
+        if path.stat().st_size <= _LARGEST_COMPARED:
+            secret_lines |= _telling_lines(path.read_bytes())
     for _, content in _small_blobs(git, hidden[:_MOST_PRESENT]):
         secret_lines |= _telling_lines(content)
     names = set()
-    for blob, content in _small_blobs(git, list(deleted)[:_MOST_COMPARED]):
+    newest_deleted = list(deleted)[:_MOST_COMPARED]
+    for blob, content in _small_blobs(git, newest_deleted):
         lines = _telling_lines(content)
-        if lines and 2 * len(lines & secret_lines) >= len(lines):
+        shared = lines & secret_lines
+        if lines and 2 * len(shared) >= len(lines):
             names.add(deleted[blob])
     return names
 
@@ -125,15 +173,15 @@ def _small_blobs(git: Git, blobs: list[str]) -> Iterator[tuple[str, bytes]]:
     sizes = _sizes(git, blobs)
     wanted = [blob for blob, size in sizes.items() if size is not None and size <= _LARGEST_COMPARED]
     with tempfile.TemporaryFile() as batch:
-        git.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in wanted).encode(), into=batch)
+        git.run("cat-file", "--batch", stdin=_one_per_line(wanted), into=batch)
         batch.seek(0)
         for blob in wanted:
-            size = int(batch.readline().split()[-1])
-            yield blob, batch.read(size + 1)
+            header = batch.readline()
+            size = int(header.split()[-1])
+            yield blob, batch.read(size + 1)  # git adds a newline
 
 
-def _entries(log: IO[bytes]) -> Iterator[tuple[str, str, str, str]]:
-    """The commit, the status, the name and the blob of each change."""
+def _entries(log: IO[bytes]) -> Iterator[_LogEntry]:
     commit = ""
     fields = _fields(log)
     for field in fields:
@@ -143,7 +191,8 @@ def _entries(log: IO[bytes]) -> Iterator[tuple[str, str, str, str]]:
         old_mode, new_mode, old_id, new_id, status = field.lstrip("\n:").split(" ")
         name = next(fields)
         if SUBMODULE not in (old_mode, new_mode):
-            yield commit, status, name, old_id if status == "D" else new_id
+            blob = old_id if status == "D" else new_id
+            yield _LogEntry(commit, status, name, blob)
 
 
 def _fields(file: IO[bytes]) -> Iterator[str]:
@@ -154,12 +203,22 @@ def _fields(file: IO[bytes]) -> Iterator[str]:
         yield from map(os.fsdecode, whole)
 
 
-def _renames(git: Git, command: list[str], commits: Iterable[str] = ()) -> list[tuple[str, str]]:
-    asked = "".join(f"{commit}\n" for commit in commits).encode()
-    output = git.run(*command, *_RAW, "--find-renames=30%", "--diff-filter=R", stdin=asked)
+def _staged_renames(git: Git) -> list[_Rename]:
+    return _renames(git, ["diff", "--cached"])
+
+
+def _renames_in(git: Git, commits: set[str]) -> list[_Rename]:
+    if not commits:
+        return []
+    command = ["log", "--no-walk", "--stdin", "--format=", "--diff-merges=first-parent"]
+    return _renames(git, command, stdin=_one_per_line(commits))
+
+
+def _renames(git: Git, command: list[str], stdin: bytes = b"") -> list[_Rename]:
+    output = git.run(*command, *_RAW, "--find-renames=30%", "--diff-filter=R", stdin=stdin)
     changes = parse_raw(output)
-    sized = _not_tiny(git, {change.old_id for change in changes})
-    return [(change.old_path, change.path) for change in changes if change.old_id in sized]
+    large_enough = _not_tiny(git, {change.old_id for change in changes})
+    return [_Rename(change.old_path, change.path) for change in changes if change.old_id in large_enough]
 
 
 def _not_tiny(git: Git, blobs: set[str]) -> set[str]:
@@ -168,9 +227,16 @@ def _not_tiny(git: Git, blobs: set[str]) -> set[str]:
 
 def _sizes(git: Git, blobs: Iterable[str]) -> dict[str, int | None]:
     """None for one that the repository does not have."""
-    asked = "".join(f"{blob}\n" for blob in blobs).encode()
+    asked = _one_per_line(blobs)
     if not asked:
         return {}
     listed = git.run("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked).decode()
-    pairs = (line.split(" ", 1) for line in listed.splitlines())
-    return {blob: int(size) if size.isdigit() else None for blob, size in pairs}
+    sizes: dict[str, int | None] = {}
+    for line in listed.splitlines():
+        blob, size = line.split(" ", 1)
+        sizes[blob] = int(size) if size.isdigit() else None
+    return sizes
+
+
+def _one_per_line(ids: Iterable[str]) -> bytes:
+    return "".join(f"{object_id}\n" for object_id in ids).encode()

@@ -1,7 +1,7 @@
 """The files in a folder that a search looks at: all but what git, a `.gitignore` or an `.ignore` leaves out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,20 +21,30 @@ def files_in(root: Path) -> list[str]:
     """A tracked file that has been deleted is still listed."""
     git = Git(root)
     try:
-        tracked, untracked = git.index(), git.untracked()
-    except ResearchKitError:
-        tracked, untracked = [], []
-    if not tracked and not untracked:  # no repository, or a folder that the enclosing one ignores
+        tracked = git.index()
+        untracked = git.untracked()
+    except ResearchKitError:  # no repository, or one that git cannot list
+        return list(_walk(root))
+    if not tracked and not untracked:  # a folder that the enclosing repository ignores
         return list(_walk(root))
     names = [entry.path for entry in tracked if entry.mode != SUBMODULE and not _is_link_to_no_file(root, entry)]
     names += [name for name in untracked if os.path.isfile(f"{root}/{name}")]
-    repositories = [entry.path for entry in tracked if entry.mode == SUBMODULE]
-    repositories += [name.removesuffix("/") for name in untracked if name.endswith("/")]
-    for inner in repositories:
+    for inner in _inner_repositories(root, tracked, untracked):
+        names += [f"{inner}/{name}" for name in files_in(root / inner)]
+    return _without_dot_ignored(root, names)
+
+
+def _inner_repositories(root: Path, tracked: list[IndexEntry], untracked: list[str]) -> Iterator[str]:
+    submodules = [entry.path for entry in tracked if entry.mode == SUBMODULE]
+    clones = [name.removesuffix("/") for name in untracked if name.endswith("/")]
+    for inner in submodules + clones:
         if not os.path.islink(root / inner) and os.path.exists(root / inner / ".git"):
-            names += [f"{inner}/{name}" for name in files_in(root / inner)]
-    # Git does not know `.ignore`, which search tools honour.
-    ignore_files = [found for name in names if _is_ignore_file(name) for found in _read(root, name)]
+            yield inner
+
+
+def _without_dot_ignored(root: Path, names: list[str]) -> list[str]:
+    """Git does not know `.ignore`, which search tools honour."""
+    ignore_files = _read_ignore_files(root, filter(_is_dot_ignore, names))
     for folder, patterns in ignore_files:
         names = [name for name in names if not (name.startswith(folder) and patterns.covers(name[len(folder) :]))]
     return names
@@ -44,7 +54,7 @@ def even_ignored(root: Path) -> list[str]:
     return sorted(_walk(root, honour_ignore_files=False))
 
 
-def _is_ignore_file(name: str) -> bool:
+def _is_dot_ignore(name: str) -> bool:
     return name.endswith("/.ignore") or name == ".ignore"
 
 
@@ -58,7 +68,7 @@ def _walk(root: Path, *, honour_ignore_files: bool = True) -> Iterator[str]:
         folder, inherited = waiting.pop()
         ignore_files = inherited
         if honour_ignore_files:
-            ignore_files = [*inherited, *_read(root, f"{folder}.gitignore"), *_read(root, f"{folder}.ignore")]
+            ignore_files = inherited + _read_ignore_files(root, [f"{folder}.gitignore", f"{folder}.ignore"])
         try:
             entries = list(os.scandir(root / folder))
         except OSError:
@@ -74,16 +84,20 @@ def _walk(root: Path, *, honour_ignore_files: bool = True) -> Iterator[str]:
                 yield name
 
 
-def _read(root: Path, name: str) -> list[_IgnoreFile]:
-    path = root / name
-    if os.path.islink(path) or not os.path.isfile(path):
-        return []
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(MAX_IGNORE_FILE).split("\n")
-    except OSError:
-        return []
-    return [_IgnoreFile(name.removesuffix(path.name), Patterns(lines))]
+def _read_ignore_files(root: Path, names: Iterable[str]) -> list[_IgnoreFile]:
+    """One that is missing, unreadable or a link is passed over."""
+    ignore_files = []
+    for name in names:
+        path = root / name
+        if os.path.islink(path) or not os.path.isfile(path):
+            continue
+        try:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                lines = file.read(MAX_IGNORE_FILE).split("\n")
+        except OSError:
+            continue
+        ignore_files.append(_IgnoreFile(folder=name.removesuffix(path.name), patterns=Patterns(lines)))
+    return ignore_files
 
 
 def _is_ignored(name: str, ignore_files: list[_IgnoreFile], *, is_folder: bool) -> bool:

@@ -20,12 +20,15 @@ class MovedSecrets:
         self._removed: list[set[str]] = []
         self._present: list[set[str]] = []
         for step in steps:
-            if not (is_hidden(step.old_path) or step.old_path in self._renamed):
+            was_secret = is_hidden(step.old_path) or step.old_path in self._renamed
+            if not was_secret:
                 continue
             if step.status == "R":
                 self._renamed.add(step.path)
-            if step.status in ("D", "R") and step.old_mode != SUBMODULE and len(self._removed) < _MOST:
-                self._removed.append(_lines(git.run("cat-file", "blob", step.old_id)[:_LARGEST]))
+            removes_a_file = step.status in ("D", "R") and step.old_mode != SUBMODULE
+            if removes_a_file and len(self._removed) < _MOST:
+                content = git.run("cat-file", "blob", step.old_id)
+                self._removed.append(_lines(content[:_LARGEST]))
 
     def add_present(self, files: Iterable[Path]) -> None:
         """Hidden files that are still there, of which only a whole copy counts."""
@@ -40,11 +43,15 @@ class MovedSecrets:
         if change.path in self._renamed:
             return True
         added = {line[1:].strip() for line in patch.split("\n") if line.startswith("+")}
-        for lines in filter(None, self._removed):
+        for lines in self._removed:
             shared = len(lines & added)
-            if shared and (change.is_new or 2 * shared > len(lines)):
+            if change.is_new and shared > 0:
                 return True
-        return change.is_new and any(lines and lines <= added for lines in self._present)
+            if 2 * shared > len(lines):
+                return True
+        if not change.is_new:
+            return False
+        return any(lines.issubset(added) for lines in self._present if lines)
 
 
 def _commit_by_commit(git: Git, span: Span) -> list[Change]:
