@@ -45,8 +45,10 @@ def validated(model: type[M], data: dict[str, Any], path: Path) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        message, hint = explain(model, problems[0])
+        problems = error.errors()
+        unknown_keys = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+        first_problem = unknown_keys[0] if unknown_keys else problems[0]
+        message, hint = explain(model, first_problem)
         raise ResearchKitError(f"{path}: {message}", hint) from None
 
 
@@ -57,7 +59,7 @@ def explain(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]:
         return f"unknown key {key}.", suggest(key, model.model_fields)
     if problem["type"] == "missing":
         return f"{key} is missing.", "Add it."
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "It should").rstrip(".")
-    return f"{key} cannot be {text.one_line(reprlib.repr(problem['input']), 60)}.", reason.replace(
-        "valid tuple", "list"
-    ) + "."
+    value = text.one_line(reprlib.repr(problem["input"]), 60)
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    reason = reason.replace("Input should", "It should").replace("valid tuple", "list")
+    return f"{key} cannot be {value}.", f"{reason}."

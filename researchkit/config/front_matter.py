@@ -31,10 +31,20 @@ class Document(NamedTuple):
     body_line: int
 
 
+class _Header(NamedTuple):
+    values: dict[str, Any]
+    lines: dict[str, int]
+
+
+class _OpenCollection(NamedTuple):
+    anchor: str | None
+    total_before: int
+
+
 def parse(content: str) -> Document:
     opening = _OPENING.match(content)
     if opening is None:
-        return Document({}, {}, content.strip(), 1)
+        return Document(values={}, lines={}, body=content.strip(), body_line=1)
     fence_line = opening[0].count("\n")
     closing = _CLOSING.search(content, opening.end())
     if closing is None:
@@ -45,8 +55,11 @@ def parse(content: str) -> Document:
     try:
         values, lines = _read(header, first_line=fence_line + 1)
     except Malformed:
-        values, lines = _read(_PLAIN_DESCRIPTION.sub(_quoted, header), first_line=fence_line + 1)
-    return Document(values, lines, content[closing.end() :].strip(), fence_line + header.count("\n") + 2)
+        with_quoted_description = _PLAIN_DESCRIPTION.sub(_quoted, header)
+        values, lines = _read(with_quoted_description, first_line=fence_line + 1)
+    body = content[closing.end() :].strip()
+    closing_line = fence_line + header.count("\n") + 1
+    return Document(values, lines, body, body_line=closing_line + 1)
 
 
 def _quoted(found: re.Match[str]) -> str:
@@ -54,7 +67,7 @@ def _quoted(found: re.Match[str]) -> str:
     return f"description: '{text}'"
 
 
-def _read(header: str, first_line: int) -> tuple[dict[str, Any], dict[str, int]]:
+def _read(header: str, first_line: int) -> _Header:
     try:
         _check_size(header, first_line)
         root = yaml.compose(header, _Loader)
@@ -64,9 +77,10 @@ def _read(header: str, first_line: int) -> tuple[dict[str, Any], dict[str, int]]
         mark = getattr(error, "problem_mark", None)
         message = f"the front matter is not valid YAML: {problem}."
         fix = "Indent with spaces, and quote a value that holds a colon or start it with |."
-        raise Malformed(first_line + (mark.line if mark else 0), message, fix) from None
+        line = first_line + mark.line if mark else first_line
+        raise Malformed(line, message, fix) from None
     if root is None:
-        return {}, {}
+        return _Header(values={}, lines={})
     if not isinstance(values, dict):
         raise Malformed(first_line, "the front matter is not a list of keys.", "Write one `key: value` a line.")
     lines: dict[str, int] = {}
@@ -75,14 +89,15 @@ def _read(header: str, first_line: int) -> tuple[dict[str, Any], dict[str, int]]
         if key.value in lines:
             raise Malformed(line, f"{key.value} is set twice.", "Keep one.")
         lines[key.value] = line
-    return {key: value for key, value in values.items() if value not in ("", "~", "null")}, lines
+    not_blank = {key: value for key, value in values.items() if value not in ("", "~", "null")}
+    return _Header(values=not_blank, lines=lines)
 
 
 def _check_size(header: str, first_line: int) -> None:
     """Ten lines of aliases can stand for a billion values. They are counted here without being built."""
     total = 0
     sizes: dict[str | None, int] = {}  # by anchor
-    unclosed: list[tuple[str | None, int]] = []  # each collection's anchor, and the total when it opened
+    unclosed: list[_OpenCollection] = []
     for event in yaml.parse(header, _Loader):
         if isinstance(event, yaml.AliasEvent):
             total += sizes.get(event.anchor, 1)
@@ -90,11 +105,11 @@ def _check_size(header: str, first_line: int) -> None:
             sizes[event.anchor] = 1 + len(event.value) // 100
             total += sizes[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
-            unclosed.append((event.anchor, total))
+            unclosed.append(_OpenCollection(event.anchor, total_before=total))
             total += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = unclosed.pop()
-            sizes[anchor] = total - before
+            collection = unclosed.pop()
+            sizes[collection.anchor] = total - collection.total_before
         if total > MAX_VALUES or len(unclosed) > MAX_DEPTH:
             message = f"the front matter is not valid YAML for us: over {MAX_VALUES:,} values or {MAX_DEPTH} levels."
             line = first_line + event.start_mark.line if event.start_mark else first_line

@@ -19,7 +19,12 @@ class Member(NamedTuple):
     effort: str | None = None
 
     def __str__(self) -> str:
-        return self.harness + (f":{self.model}" if self.model else "") + (f"@{self.effort}" if self.effort else "")
+        spec = self.harness
+        if self.model:
+            spec += f":{self.model}"
+        if self.effort:
+            spec += f"@{self.effort}"
+        return spec
 
 
 class Skipped(NamedTuple):
@@ -34,16 +39,25 @@ class Skipped(NamedTuple):
 def parse(spec: str) -> Member | Skipped:
     if len(spec) > _LONGEST_SPEC:
         raise ResearchKitError(f"{spec[:40]!r}… is too long to name a member.", "Write harness[:model][@effort].")
-    head, at, effort = spec.strip().rpartition("@")
-    if not at or (effort.isdigit() and len(effort) == len("20260101")):  # Vertex dates its model ids after an @
-        head, at, effort = spec.strip(), "", ""
+    head, effort = _split_off_effort(spec.strip())
     name, colon, model = head.partition(":")
     vendor = vendor_named(name)
     if vendor is None:
         return _skipped(spec.strip(), name)
     if colon and not _MODEL.fullmatch(model):
         raise ResearchKitError(f"{spec!r} has no usable model name.", "Write harness[:model][@effort].")
-    return Member(vendor.name, model or None, checked_effort(vendor.name, effort) if at else None)
+    if effort is not None:
+        effort = checked_effort(vendor.name, effort)
+    return Member(vendor.name, model=model or None, effort=effort)
+
+
+def _split_off_effort(spec: str) -> tuple[str, str | None]:
+    """`claude:opus@high` as `claude:opus` and `high`."""
+    head, at, tail = spec.rpartition("@")
+    is_a_date = tail.isdigit() and len(tail) == len("20260101")  # Vertex dates its model ids after an @
+    if not at or is_a_date:
+        return spec, None
+    return head, tail
 
 
 def looks_like_spec(word: str) -> bool:
@@ -72,9 +86,10 @@ def checked_effort(harness: str, effort: str) -> str:
 def _skipped(spec: str, name: str) -> Skipped:
     if unsupported := data("harnesses")["unsupported"].get(name.lower()):
         return Skipped(spec, unsupported["reason"], unsupported["hint"])
-    if vendor := vendor_of_model(spec.rpartition("/")[2]):
+    model = spec.rpartition("/")[2]
+    if vendor := vendor_of_model(model):
         reason = "it is an API model id, and researchkit runs vendor CLIs only."
-        return Skipped(spec, reason, f"Did you mean {vendor.name}:{spec.rpartition('/')[2]}?")
+        return Skipped(spec, reason, f"Did you mean {vendor.name}:{model}?")
     if name in (path.stem for path in bundled_dir().glob("*.toml")):
         return Skipped(spec, "it is a preset, not a harness.", f"Use --preset {name}.")
     match = closest(name, vendors())
@@ -88,5 +103,9 @@ def split(values: Iterable[str]) -> list[str]:
 
 
 def seat_for(member: Member, taken: Collection[str]) -> str:
-    names = (member.harness, *(f"{member.harness}-{number}" for number in range(2, len(taken) + 2)))
-    return next(name for name in names if name not in taken)
+    seat = member.harness
+    number = 1
+    while seat in taken:
+        number += 1
+        seat = f"{member.harness}-{number}"
+    return seat

@@ -34,16 +34,27 @@ def parse(line: str) -> Pattern | None:
     text = text.removesuffix("/")
     if not text:
         return None
-    names = text.removeprefix("/").split("/") if "/" in text else [_ANY_DEPTH, text.replace("**", "*")]
+    for_fnmatch = tuple(_PIECE.sub(_for_fnmatch, name) for name in _levels(text))
+    return Pattern(names=for_fnmatch, negated=negated, folders_only=folders_only)
+
+
+def _levels(text: str) -> list[str]:
+    if "/" in text:
+        names = text.removeprefix("/").split("/")
+    else:  # a bare name matches in any folder
+        name = text.replace("**", "*")
+        names = [_ANY_DEPTH, name]
     if names[-1] == _ANY_DEPTH:  # what is inside a folder, and not the folder itself
         names.append("*")
-    return Pattern(tuple(_PIECE.sub(_for_fnmatch, name) for name in names), negated, folders_only)
+    return names
 
 
 def _for_fnmatch(piece: re.Match[str]) -> str:
     escaped, negation, members, unclosed = piece.groups()
     if members is not None:
-        return "[" + ("!" if negation else "") + re.sub(r"\\(.)", r"\1", members) + "]"
+        opening = "[!" if negation else "["
+        unescaped = re.sub(r"\\(.)", r"\1", members)
+        return f"{opening}{unescaped}]"
     character = escaped or unclosed
     return f"[{character}]" if character in "*?[" else character
 
@@ -64,7 +75,9 @@ class Patterns:
     def _last_names(self) -> re.Pattern[str]:
         """Most names are matched by no pattern, and this tells so in one step."""
         names = dict.fromkeys(pattern.names[-1] for pattern in self._patterns)
-        return re.compile("|".join(map(fnmatch.translate, names)) or "(?!)")
+        if not names:
+            return re.compile("(?!)")  # never matches
+        return re.compile("|".join(map(fnmatch.translate, names)))
 
     def verdict(self, relative: str, *, is_folder: bool = False) -> bool | None:
         """What the last pattern that matches this very path says: True to ignore it, False to keep it."""
@@ -98,17 +111,22 @@ def _matches(wanted: Sequence[str], names: Sequence[str]) -> bool:
     """After a mismatch, only the latest `**` takes one more level. Earlier ones need never be tried again."""
     if not fnmatch.fnmatchcase(names[-1], wanted[-1]):
         return False
-    at_wanted = at_name = 0
-    fallback: tuple[int, int] | None = None
+    at_wanted = 0
+    at_name = 0
+    retry_wanted: int | None = None  # just after the latest `**`
+    retry_name = 0  # the first name that it has not taken
     while at_name < len(names):
         if at_wanted < len(wanted) and wanted[at_wanted] == _ANY_DEPTH:
             at_wanted += 1
-            fallback = (at_wanted, at_name)
+            retry_wanted = at_wanted
+            retry_name = at_name
         elif at_wanted < len(wanted) and fnmatch.fnmatchcase(names[at_name], wanted[at_wanted]):
             at_wanted += 1
             at_name += 1
-        elif fallback:
-            at_wanted, at_name = fallback = (fallback[0], fallback[1] + 1)
+        elif retry_wanted is not None:
+            retry_name += 1
+            at_wanted = retry_wanted
+            at_name = retry_name
         else:
             return False
     return at_wanted == len(wanted)

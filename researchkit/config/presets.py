@@ -46,7 +46,8 @@ def preset_specs(name: str, project: Path | None) -> Sequence[str]:
         known[name] = project_file(project, local[name])
     if name not in known:
         raise ResearchKitError(f"There is no preset {name!r}.", suggest(name, known | local))
-    return validated(Preset, read_toml(known[name]), known[name]).members
+    path = known[name]
+    return validated(Preset, read_toml(path), path).members
 
 
 def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Member], list[Skipped]]:
@@ -55,8 +56,10 @@ def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Memb
         raise ResearchKitError("--harnesses and --preset both say whom to ask.", "Use one of them.")
     if choice.preset is not None:
         specs = preset_specs(choice.preset, project)
+    elif choice.harnesses:
+        specs = choice.harnesses
     else:
-        specs = choice.harnesses or preset_specs(settings.preset, None)
+        specs = preset_specs(settings.preset, project=None)
     words = members.split(specs)
     if len(words) > MAX_MEMBERS:
         raise ResearchKitError(f"That is {len(words):,} members.", f"Ask at most {MAX_MEMBERS}.")

@@ -31,51 +31,82 @@ def decode(data: bytes) -> Text | None:
     if found is None or "\0" in found.text:
         return None
     text = found.text.lstrip("\ufeff").removesuffix("\x1a")
-    return Text(re.sub(r"\r{1,2}\n|\r", "\n", text) if "\r" in text else text, found.guessed)
+    if "\r" in text:
+        text = re.sub(r"\r{1,2}\n|\r", "\n", text)
+    return Text(text, found.guessed)
 
 
 def decode_exactly(data: bytes) -> str | None:
     """As `decode`, but line ends and marks are kept: in a diff they may be the change."""
-    found = None if b"\0" in data else _decode(data)
+    if b"\0" in data:
+        return None
+    found = _decode(data)
     return found.text if found else None
 
 
 def _decode(data: bytes) -> Text | None:
-    if wide := next((name for bom, name in _BOMS if data.startswith(bom)), None) or _unmarked_utf16(data):
+    wide_encoding = _marked_encoding(data) or _unmarked_utf16(data)
+    if wide_encoding:
         try:
-            return Text(data.decode(wide))
+            return Text(data.decode(wide_encoding))
         except UnicodeDecodeError:
             return None
     try:
         return Text(data.decode())
     except UnicodeDecodeError:
-        sample = data[:_SAMPLE]
-        return None if b"\0" in data or len(_CONTROL.findall(sample)) * 50 > len(sample) else _guess(data)
+        return None if _looks_binary(data) else _guess(data)
+
+
+def _looks_binary(data: bytes) -> bool:
+    """It has a NUL, or over one byte in 50 is a control character."""
+    if b"\0" in data:
+        return True
+    sample = data[:_SAMPLE]
+    controls = len(_CONTROL.findall(sample))
+    return controls * 50 > len(sample)
+
+
+def _marked_encoding(data: bytes) -> str | None:
+    for bom, encoding in _BOMS:
+        if data.startswith(bom):
+            return encoding
+    return None
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
     sample = data[:_SAMPLE]
     if b"\0" not in sample:
         return None
-    for name, high, low in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
-        if high.count(0) <= 0.7 * len(high):
-            continue
-        if not _CONTROL.search(bytes(byte for byte, upper in zip(low, high, strict=False) if not upper)):
-            return name
+    even_bytes = sample[::2]
+    odd_bytes = sample[1::2]
+    if _is_mostly_latin(high_bytes=odd_bytes, low_bytes=even_bytes):
+        return "utf-16-le"
+    if _is_mostly_latin(high_bytes=even_bytes, low_bytes=odd_bytes):
+        return "utf-16-be"
     return None
+
+
+def _is_mostly_latin(*, high_bytes: bytes, low_bytes: bytes) -> bool:
+    """Whether most of these UTF-16 units have a high byte of zero, and none of those is a control character."""
+    if high_bytes.count(0) <= 0.7 * len(high_bytes):
+        return False
+    latin = bytes(low for low, high in zip(low_bytes, high_bytes, strict=False) if high == 0)
+    return not _CONTROL.search(latin)
 
 
 def _guess(data: bytes) -> Text:
     lenient = data.decode(errors="replace")
-    if len(re.findall(r"[^\x00-\x7f\ufffd]", lenient)) > 4 * lenient.count("\ufffd"):
-        return Text(lenient, "UTF-8 with a few invalid bytes")
+    valid_beyond_ascii = len(re.findall(r"[^\x00-\x7f\ufffd]", lenient))
+    invalid = lenient.count("\ufffd")
+    if valid_beyond_ascii > 4 * invalid:
+        return Text(lenient, guessed="UTF-8 with a few invalid bytes")
     # Western text has its accents one or two at a time, and detectors mistake it for other Latin code pages.
     if _HIGH_RUN.search(data):
         from charset_normalizer import from_bytes
 
         if best := from_bytes(data).best():
-            return Text(str(best), best.encoding)
-    return Text(data.decode("cp1252", errors="replace"), "Windows-1252")
+            return Text(str(best), guessed=best.encoding)
+    return Text(data.decode("cp1252", errors="replace"), guessed="Windows-1252")
 
 
 def read_stream(stream: IO[bytes], name: str, limit: int) -> Text:
