@@ -4,7 +4,10 @@ import re
 
 
 def line_end(text: str) -> str:
-    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    """The one that most of its lines have."""
+    with_return = text.count("\r\n")
+    without_return = text.count("\n") - with_return
+    return "\r\n" if with_return > without_return else "\n"
 
 
 def append(text: str, block: str) -> str:
@@ -20,7 +23,8 @@ def append(text: str, block: str) -> str:
 
 def remove(text: str, start: int, end: int) -> str:
     """Take out the block between these positions, with the line breaks that `append` put around it."""
-    before, after = text[:start], text[end:]
+    before = text[:start]
+    after = text[end:]
     if not after:
         return re.sub(r"(\r?\n){1,2}\Z", "", before)
     rest_of_line = re.match(r"\r?\n", after)
@@ -28,8 +32,9 @@ def remove(text: str, start: int, end: int) -> str:
         return before + after
     after = after[rest_of_line.end() :]
     blank_line = re.search(r"(?<=\n)\r?\n\Z", before[-3:])
+    text_follows_directly = bool(after) and after[0] not in "\r\n"
     # Without the blank line, what follows would run on from what comes before.
-    if blank_line and (not after or after[0] in "\r\n"):
+    if blank_line and not text_follows_directly:
         before = before.removesuffix(blank_line[0])
     elif not before:
         after = re.sub(r"\A\r?\n", "", after)

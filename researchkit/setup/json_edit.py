@@ -13,16 +13,18 @@ from researchkit.setup import blocks
 
 
 class _Member(NamedTuple):
+    """A key with its value, and their positions in the text."""
+
     key: str
     start: int
-    value: int
+    value_start: int
     end: int
     comma: int | None  # the one that follows it
 
 
 class _Object(NamedTuple):
     members: list[_Member]
-    opening: int
+    opening: int  # the positions of its braces
     closing: int
 
     def member(self, key: str) -> _Member | None:
@@ -45,27 +47,33 @@ def is_empty(text: str, path: Sequence[str]) -> bool:
 
 def make_bare(text: str, path: Sequence[str]) -> str:
     """Write the object at `path` as `{}`, if it holds nothing but white space."""
+    if not is_empty(text, path):
+        return text
     found = _object_at(text, path)
-    return text[: found.opening + 1] + text[found.closing :] if is_empty(text, path) else text
+    return text[: found.opening + 1] + text[found.closing :]
 
 
 def put(text: str, path: Sequence[str], value: Any) -> str:
     """Set the member at `path`, whose object must exist."""
     parent = _object_at(text, path[:-1])
-    step = re.search(r"\n([ \t]+)\S", text)
-    unit = step[1] if step else "  "
-    newline = blocks.line_end(text)
-    indented = newline + unit * len(path)
-    written = json.dumps(value, indent=unit).replace("\n", indented)
+    indent = _indent_unit(text)
+    line_start = blocks.line_end(text) + indent * len(path)
+    value_text = json.dumps(value, indent=indent).replace("\n", line_start)
     if found := parent.member(path[-1]):
-        return text[: found.value] + written + text[found.end :]
+        return text[: found.value_start] + value_text + text[found.end :]
     # First in the object: then no other member needs a comma.
-    entry = f"{indented}{json.dumps(path[-1])}: {written}"
+    entry = f"{line_start}{json.dumps(path[-1])}: {value_text}"
     if parent.members:
         entry += ","
     elif is_bare(text, path[:-1]):
-        entry += indented.removesuffix(unit)
-    return text[: parent.opening + 1] + entry + text[parent.opening + 1 :]
+        entry += line_start.removesuffix(indent)  # the closing brace gets a line of its own
+    inside = parent.opening + 1
+    return text[:inside] + entry + text[inside:]
+
+
+def _indent_unit(text: str) -> str:
+    first_indented = re.search(r"\n([ \t]+)\S", text)
+    return first_indented[1] if first_indented else "  "
 
 
 def remove(text: str, path: Sequence[str]) -> str:
@@ -74,7 +82,8 @@ def remove(text: str, path: Sequence[str]) -> str:
     if found is None:
         return text
     before = text[: found.start].rstrip(" \t").removesuffix("\n").removesuffix("\r")
-    if "//" in before.rpartition("\n")[2] and jsonc.comments(text[parent.opening : found.start]):
+    previous_line = before.rpartition("\n")[2]
+    if "//" in previous_line and jsonc.comments(text[parent.opening : found.start]):
         before = text[: found.start]  # the line break ends a comment, so it stays
     if found.comma is not None:
         return before + text[found.end : found.comma] + text[found.comma + 1 :]
@@ -91,7 +100,7 @@ def _object_at(text: str, path: Sequence[str]) -> _Object:
         member = found.member(key)
         if member is None:
             raise ValueError(f"it has no {key}")
-        found = _object(text, member.value)
+        found = _object(text, member.value_start)
     return found
 
 
@@ -102,17 +111,34 @@ def _object(text: str, start: int) -> _Object:
     if opening is None:
         raise ValueError("it holds only comments")
     members: list[_Member] = []
-    run: list[re.Match[str]] = []  # the tokens of one member
+    member_tokens: list[re.Match[str]] = []
     depth = 0
     for token in tokens:
-        if depth or token[0] not in (",", "}"):
-            depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
-            run.append(token)
+        symbol = token[0]
+        ends_member = depth == 0 and symbol in (",", "}")
+        if not ends_member:
+            if symbol in ("{", "["):
+                depth += 1
+            elif symbol in ("}", "]"):
+                depth -= 1
+            member_tokens.append(token)
             continue
-        if run:
-            comma = token.start() if token[0] == "," else None
-            members.append(_Member(json.loads(run[0][0]), run[0].start(), run[2].start(), run[-1].end(), comma))
-        if token[0] == "}":
-            return _Object(members, opening.start(), token.start())
-        run = []
+        if member_tokens:
+            comma = token.start() if symbol == "," else None
+            members.append(_member(member_tokens, comma))
+        if symbol == "}":
+            return _Object(members, opening=opening.start(), closing=token.start())
+        member_tokens = []
     raise ValueError("an object never closes")
+
+
+def _member(tokens: list[re.Match[str]], comma: int | None) -> _Member:
+    """`tokens` are the key, the colon, and those of the value."""
+    key = tokens[0]
+    return _Member(
+        key=json.loads(key[0]),
+        start=key.start(),
+        value_start=tokens[2].start(),
+        end=tokens[-1].end(),
+        comma=comma,
+    )

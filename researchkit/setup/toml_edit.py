@@ -12,12 +12,12 @@ from researchkit.harnesses.settings import toml_value
 from researchkit.setup import blocks
 
 _TOKEN = re.compile(
-    r'"""(?:\\.|[^"\\]|"(?!""))*+"{3,5}'
-    r"|'''.*?'{3,5}"
-    r'|"(?:\\.|[^"\\])*+"'
-    r"|'[^']*+'"
-    r"|#[^\r\n]*"
-    r"""|[^\s"'#\[\]{}]+|[\[\]{}\n]""",
+    r'"""(?:\\.|[^"\\]|"(?!""))*+"{3,5}'  # a multi-line string
+    r"|'''.*?'{3,5}"  # a multi-line literal string
+    r'|"(?:\\.|[^"\\])*+"'  # a string
+    r"|'[^']*+'"  # a literal string
+    r"|#[^\r\n]*"  # a comment
+    r"""|[^\s"'#\[\]{}]+|[\[\]{}\n]""",  # any other word, a bracket, or a line break
     re.DOTALL,
 )
 
@@ -35,8 +35,9 @@ def comments(text: str) -> list[str]:
 
 
 def add_table(text: str, path: Sequence[str], table: Mapping[str, Any]) -> str:
-    lines = [f"[{'.'.join(path)}]", *(_assignment(key, value) for key, value in table.items())]
-    return blocks.append(text, "\n".join(lines))
+    header = f"[{'.'.join(path)}]"
+    assignments = [_assignment(key, value) for key, value in table.items()]
+    return blocks.append(text, "\n".join([header, *assignments]))
 
 
 def set_key(text: str, path: Sequence[str], value: Any) -> str:
@@ -54,17 +55,25 @@ def set_key(text: str, path: Sequence[str], value: Any) -> str:
 
 def remove_table(text: str, path: Sequence[str]) -> str:
     """Comments in and beside the table stay."""
-    runs: list[tuple[int, int]] = []  # of its statements that follow each other line by line
-    for start, end, inner in _statements(text):
-        if inner[: len(path)] != tuple(path):
-            continue
-        if runs and text[runs[-1][1] : start] in ("\n", "\r\n"):
-            runs[-1] = (runs[-1][0], end)
-        else:
-            runs.append((start, end))
-    for start, end in reversed(runs):
+    for start, end in reversed(_spans_of_table(text, tuple(path))):
         text = blocks.remove(text, start, end)
     return text
+
+
+def _spans_of_table(text: str, path: tuple[str, ...]) -> list[tuple[int, int]]:
+    """The start and end of each run of its statements that follow each other line by line."""
+    spans: list[tuple[int, int]] = []
+    for statement in _statements(text):
+        is_in_table = statement.path[: len(path)] == path
+        if not is_in_table:
+            continue
+        if spans:
+            last_start, last_end = spans[-1]
+            if text[last_end : statement.start] in ("\n", "\r\n"):
+                spans[-1] = (last_start, statement.end)
+                continue
+        spans.append((statement.start, statement.end))
+    return spans
 
 
 def _assignment(key: str, value: Any) -> str:
@@ -77,31 +86,42 @@ def _statements(text: str) -> Iterator[_Statement]:
     table: tuple[str, ...] = ()
     for start, end in _extents(text):
         statement = text[start:end]
+        path = _only_path(parse_toml(statement))
         if statement.startswith("["):
-            table = _only_path(parse_toml(statement))
-            yield _Statement(start, end, table)
+            table = path
+            yield _Statement(start, end, path=table)
         else:
-            yield _Statement(start, end, (*table, *_only_path(parse_toml(statement))))
+            yield _Statement(start, end, path=table + path)
 
 
 def _extents(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each statement. One goes on past a line break while a bracket is open."""
     start = None
-    end = depth = 0
+    end = 0
+    depth = 0
     for token in _TOKEN.finditer(f"{text}\n"):
-        if token[0] == "\n":
+        symbol = token[0]
+        if symbol.startswith("#"):
+            continue
+        if symbol == "\n":
             if depth == 0 and start is not None:
                 yield start, end
                 start = None
-        elif not token[0].startswith("#"):
-            depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
-            start = token.start() if start is None else start
-            end = token.end()
+            continue
+        if symbol in ("[", "{"):
+            depth += 1
+        elif symbol in ("]", "}"):
+            depth -= 1
+        if start is None:
+            start = token.start()
+        end = token.end()
 
 
 def _only_path(parsed: Any) -> tuple[str, ...]:
     """The keys down to where a document of one statement branches or ends."""
     path = []
     while isinstance(parsed, dict) and len(parsed) == 1:
-        ((key, parsed),) = parsed.items()
+        (key,) = parsed
         path.append(key)
+        parsed = parsed[key]
     return tuple(path)
