@@ -9,7 +9,7 @@ from pathlib import Path
 from researchkit.config import private
 from researchkit.config.paths import cache_dir
 from researchkit.config.text import one_line
-from researchkit.config.vendors import vendors
+from researchkit.config.vendors import Vendor, vendors
 from researchkit.errors import ResearchKitError
 from researchkit.process import programs
 from researchkit.rehearsal.world import world
@@ -28,25 +28,35 @@ def fetch(name: str, version: str | None = None, say: Callable[[str], None] = pr
     vendor = vendors()[name]
     version = version or vendor.pinned
     folder = cache_dir() / "pinned" / f"{name}-{version}"
-    program, done = folder / "node_modules" / ".bin" / name, folder / "complete"
+    program = folder / "node_modules" / ".bin" / name
+    completion_mark = folder / "complete"
     with locks.holding(private.make_dir(folder) / "lock"):
-        if done.exists() and program.exists():
+        if completion_mark.exists() and program.exists():
             return program
-        if node_version() < vendor.node or not programs.find("npm"):
-            hint = "Install Node with npm, then try again."
-            raise ResearchKitError(
-                f"{name} needs Node {vendor.node} or later.", hint, kind="not_installed", exit_code=1
-            )
-        say(f"Fetching {vendor.package}@{version} into {folder}")
-        argv = ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", f"{vendor.package}@{version}"]
-        # Without GROK_HOME, grok's install script writes into the real home.
-        result = programs.capture(argv, cwd=folder, env=os.environ | {"GROK_HOME": str(folder / "home")}, timeout=900)
+        _require_node_and_npm(vendor)
+        package = f"{vendor.package}@{version}"
+        say(f"Fetching {package} into {folder}")
+        result = _npm_install(vendor, package, folder)
         if result.code or not program.exists():
             reason = one_line(result.stderr.decode(errors="replace"), 300)
             hint = f"Check the network, or install it with `{vendor.install}`."
             raise ResearchKitError(f"npm could not fetch {name}: {reason}", hint, kind="network", exit_code=1)
-        done.touch()
+        completion_mark.touch()
     return program
+
+
+def _require_node_and_npm(vendor: Vendor) -> None:
+    if node_version() < vendor.node or not programs.find("npm"):
+        message = f"{vendor.name} needs Node {vendor.node} or later."
+        hint = "Install Node with npm, then try again."
+        raise ResearchKitError(message, hint, kind="not_installed", exit_code=1)
+
+
+def _npm_install(vendor: Vendor, package: str, folder: Path) -> programs.Captured:
+    argv = ["npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package]
+    # Unless the vendor's folder is moved, an install script such as grok's writes into the real home.
+    env = os.environ | {vendor.folder_variable: str(folder / "home")}
+    return programs.capture(argv, cwd=folder, env=env, timeout=900)
 
 
 def for_another_home(name: str, program: Path, say: Callable[[str], None]) -> Path:
@@ -59,7 +69,10 @@ def for_another_home(name: str, program: Path, say: Callable[[str], None]) -> Pa
 
 
 def _behind_shims(name: str) -> Iterator[Path]:
-    for manager in filter(None, map(programs.find, _VERSION_MANAGERS)):
+    for manager_name in _VERSION_MANAGERS:
+        manager = programs.find(manager_name)
+        if manager is None:
+            continue
         found = programs.capture([str(manager), "which", name], timeout=20).text.strip()
         if os.path.isfile(found):
             yield Path(found)
@@ -74,11 +87,17 @@ def _is_shim(program: Path) -> bool:
 
 def _runs_in_an_empty_home(program: Path) -> bool:
     with world(with_tools({})) as stage:
-        return programs.capture([str(program), "--version"], cwd=stage.project, env=stage.env, timeout=60).code == 0
+        done = programs.capture([str(program), "--version"], cwd=stage.project, env=stage.env, timeout=60)
+    return done.code == 0
 
 
 def with_tools(clis: dict[str, Path]) -> dict[str, Path]:
     """Everything that a throwaway PATH needs. A version manager's shim would not work in another home."""
-    node = programs.capture(["node", "-p", "process.execPath"]).text.strip()
-    tools = {name: found for name in ("git", "rg", "bwrap") if (found := programs.find(name))}
-    return clis | tools | ({"node": Path(node)} if node else {})
+    tools = dict(clis)
+    for name in ("git", "rg", "bwrap"):
+        if program := programs.find(name):
+            tools[name] = program
+    real_node = programs.capture(["node", "-p", "process.execPath"]).text.strip()
+    if real_node:
+        tools["node"] = Path(real_node)
+    return tools
