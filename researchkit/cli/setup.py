@@ -12,6 +12,7 @@ from researchkit.display import streams
 from researchkit.errors import ResearchKitError
 
 if TYPE_CHECKING:
+    from researchkit.config.presets import Choice
     from researchkit.setup.install import Change
 
 _HOSTS = ("claude", "codex", "gemini", "cursor")
@@ -26,7 +27,16 @@ _PASSED_ON = re.compile(r'[+-]\s*"(\w+)": "\$(?:\1|\{env:\1\})",?')
 @click.option("--max", "flagship", is_flag=True, help="Check the flagships.")
 @options.as_json
 @click.pass_context
-def doctor(ctx: click.Context, /, drill: bool, probe: bool, as_json: bool, **chosen: Any) -> int:
+def doctor(
+    ctx: click.Context,
+    *,
+    drill: bool,
+    probe: bool,
+    harnesses: tuple[str, ...],
+    preset: str | None,
+    flagship: bool,
+    as_json: bool,
+) -> int:
     """Check each CLI's version, login, models and layers. Only --probe spends tokens.
 
     Exits 1 when a member of the preset is not ready or fails its probe, or when the drill finds a breach.
@@ -36,26 +46,40 @@ def doctor(ctx: click.Context, /, drill: bool, probe: bool, as_json: bool, **cho
       researchkit doctor --probe
       researchkit doctor --drill
     """
-    from researchkit.config import members
     from researchkit.config.presets import Choice
-    from researchkit.display import checkups
 
     if drill:
-        from researchkit.setup.drill import run
-
         options.refuse_others(ctx, "--drill", "drill", "harnesses", "as_json")
-        report = run([members.parse_one(spec).harness for spec in members.split(chosen["harnesses"])], streams.err)
-    else:
-        from researchkit.setup.doctor import examine
+        return _run_drill(harnesses, as_json=as_json)
+    choice = Choice(harnesses=harnesses, preset=preset, flagship=flagship)
+    return _run_doctor(choice, probe=probe, as_json=as_json)
 
-        report = examine(Choice(**chosen), project_dir(None), probe=streams.err if probe else None)
-        for notice in report["notices"]:
-            streams.err(notice)
+
+def _run_doctor(choice: "Choice", *, probe: bool, as_json: bool) -> int:
+    from researchkit.setup import report_text
+    from researchkit.setup.doctor import examine
+
+    report = examine(choice, project_dir(None), probe=streams.err if probe else None)
+    for notice in report.notices:
+        streams.err(notice)
     if as_json:
-        streams.out_json(report)
+        streams.out_json(report.as_json())
     else:
-        streams.out(checkups.drill(report) if drill else checkups.doctor(report))
-    return 0 if report["ok"] else 1
+        streams.out(report_text.doctor(report))
+    return 0 if report.ok else 1
+
+
+def _run_drill(specs: tuple[str, ...], *, as_json: bool) -> int:
+    from researchkit.config import members
+    from researchkit.setup import drill, report_text
+
+    names = [members.parse_one(spec).harness for spec in members.split(specs)]
+    report = drill.run(names, say=streams.err)
+    if as_json:
+        streams.out_json(report.as_json())
+    else:
+        streams.out(report_text.drill(report))
+    return 0 if report.ok else 1
 
 
 @click.command()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from researchkit import __version__
 from researchkit.config.members import Member
@@ -19,111 +18,156 @@ from researchkit.engine import preflight
 from researchkit.engine.confinement import os_layer, require_layers
 from researchkit.engine.installed import Installed, host_for
 from researchkit.harnesses.contract import Account, CannotLaunch
-from researchkit.harnesses.failures import Failure, failure
+from researchkit.harnesses.failures import failure
 from researchkit.setup.pinned import node_version
-
-Json = dict[str, Any]
-_QUOTING_KEYS = ("message", "hint", "notes", "caveats", "problem")  # these may repeat what a CLI or a setting said
+from researchkit.setup.reports import DoctorReport, HarnessCheck, MemberCheck, OsLayerCheck, Problem
 
 
-def examine(choice: Choice, project: Path, *, probe: Callable[[str], None] | None = None) -> Json:
+def examine(choice: Choice, project: Path, *, probe: Callable[[str], None] | None = None) -> DoctorReport:
     """Every harness is examined; `ok` is about those chosen. `probe` is told what will be spent, and then it is."""
     settings = load_settings()
     chosen, skipped, notices = preflight.choose(choice, settings, project)
-    names = [name for name in vendors() if not choice.harnesses or name in {member.harness for member in chosen}]
-    with ThreadPoolExecutor(max(len(names), 1)) as pool:
-        rows = list(pool.map(partial(_examine, settings, chosen), names))
+    names = _harnesses_to_check(choice, chosen)
+    with ThreadPoolExecutor(max_workers=max(len(names), 1)) as pool:
+        checks = list(pool.map(partial(_check_harness, chosen=chosen, settings=settings), names))
     layer = os_layer(settings)
-    report = {
-        "ok": all(row["ready"] for row in rows if row["chosen"]),
-        "researchkit": __version__,
-        "platform": f"{platform.system()} {platform.release()}, Python {platform.python_version()}",
-        "os_layer": {"name": layer.name, "works": layer.problem is None, "problem": layer.problem, "fix": layer.fix},
-        "config": str(settings_path()),
-        "sessions_dir": str(sessions_dir()),
-        "harnesses": rows,
-        "notices": [*map(str, skipped), *notices],
-    }
+    report = DoctorReport(
+        ok=all(check.ready for check in checks if check.chosen),
+        researchkit=__version__,
+        platform=f"{platform.system()} {platform.release()}, Python {platform.python_version()}",
+        os_layer=OsLayerCheck(name=layer.name, works=layer.problem is None, problem=layer.problem, fix=layer.fix),
+        config=str(settings_path()),
+        sessions_dir=str(sessions_dir()),
+        harnesses=checks,
+        notices=[*map(str, skipped), *notices],
+    )
     if probe:
-        report |= _probe(chosen, settings, rows, probe)
+        _add_probe(report, chosen, settings, say=probe)
     for name in names:
         with contextlib.suppress(CannotLaunch):
             host = host_for(name, settings)
-            report = _redacted(report, Redactor(host.env, host.files.values()))
+            _redact(report, Redactor(host.env, host.files.values()))
     return report
 
 
-def _probe(chosen: list[Member], settings: Settings, rows: list[Json], say: Callable[[str], None]) -> Json:
+def _harnesses_to_check(choice: Choice, chosen: list[Member]) -> list[str]:
+    if not choice.harnesses:
+        return list(vendors())
+    named = {member.harness for member in chosen}
+    return [name for name in vendors() if name in named]
+
+
+def _check_harness(name: str, *, chosen: list[Member], settings: Settings) -> HarnessCheck:
+    members = [member for member in chosen if member.harness == name]
+    check = HarnessCheck(harness=name, chosen=bool(members))
+    if not members:
+        members = [Member(name)]
+    try:
+        installed = Installed(name, settings)
+        _check_program(check, installed)
+        account = _check_account(check, installed)
+        # Advisers and --max use the flagship, whatever is chosen here.
+        check.billing_warnings = preflight.billing_warnings([*members, settings.flagship(name)], settings)
+        for member in members:
+            _check_member(check, installed.with_defaults(member), account)
+        check.layers = require_layers(settings)
+    except CannotLaunch as error:
+        check.installed = error.failure.kind != "not_installed"
+        check.problems.append(Problem.from_failure(error.failure))
+    check.ready = not check.problems
+    return check
+
+
+def _check_program(check: HarnessCheck, installed: Installed) -> None:
+    vendor = installed.vendor
+    check.installed = True
+    check.path = str(installed.program)
+    check.version = installed.version
+    check.caveats = list(installed.harness.caveats)
+    if installed.version and version_key(installed.version) > version_key(vendor.pinned):
+        check.caveats.append(f"It is newer than {vendor.pinned}, the last tested. Run `researchkit doctor --drill`.")
+    runs_on_node = installed.program.resolve().suffix in (".js", ".mjs")
+    if runs_on_node and node_version() < vendor.node:
+        message = f"It needs Node {vendor.node} or later."
+        check.problems.append(Problem(kind="not_installed", message=message, hint="Upgrade Node."))
+    installed.require_safe_version()
+    check.version = installed.version  # that may have asked for it again
+
+
+def _check_account(check: HarnessCheck, installed: Installed) -> Account:
+    harness = installed.harness
+    installed.probe(harness.account_probes(installed.host))
+    account = harness.account(installed.host)
+    check.logged_in = account.billing is not None
+    check.billing = account.billing
+    if account.models is not None:
+        check.models = list(account.models)
+    check.caveats += account.notes
+    if not check.logged_in:
+        not_logged_in = failure(harness.name, "auth", "It is not logged in.")
+        check.problems.append(Problem.from_failure(not_logged_in))
+    return account
+
+
+def _check_member(check: HarnessCheck, member: Member, account: Account) -> None:
+    problem = _unknown_model_or_effort(member, account)
+    known = None
+    if account.models is not None:
+        known = problem is None
+    check.members.append(MemberCheck(member=str(member), known=known))
+    if problem:
+        check.problems.append(problem)
+
+
+def _unknown_model_or_effort(member: Member, account: Account) -> Problem | None:
+    if account.models is None or member.model is None:
+        return None
+    matches = [model for model in account.models if same_model(member.model, model)]
+    if not matches:
+        aliases = vendors()[member.harness].model_aliases or ()
+        if member.model in aliases:
+            return None
+        hint = f"It lists {', '.join(account.models)}."
+        return Problem(kind="model", message=f"It does not list {member.model}.", hint=hint)
+    efforts = account.models[matches[0]]
+    if not efforts or member.effort is None or member.effort in efforts:
+        return None
+    hint = f"Use {', '.join(efforts)}."
+    return Problem(kind="model", message=f"{member.model} has no effort {member.effort}.", hint=hint)
+
+
+def _add_probe(report: DoctorReport, chosen: list[Member], settings: Settings, *, say: Callable[[str], None]) -> None:
     """What a real question shows outranks what was inferred without one."""
     from researchkit.setup import probe
 
     say(f"This spends tokens: one tiny question each for {', '.join(map(str, chosen))}.")
     for warning in preflight.billing_warnings(chosen, settings):
         say(warning)
-    billing = {row["harness"]: row["billing"] for row in rows}
-    results = [result | {"billing": billing[result["harness"]]} for result in probe.ask(chosen)]
-    for row in (row for row in rows if row["chosen"]):
-        row["ready"] = all(result["ok"] for result in results if result["harness"] == row["harness"])
-    return {"ok": all(result["ok"] for result in results), "probe": results}
+    results = probe.ask(chosen)
+    for check in report.harnesses:
+        its_results = [result for result in results if result.harness == check.harness]
+        for result in its_results:
+            result.billing = check.billing
+        if check.chosen:
+            check.ready = all(result.ok for result in its_results)
+    report.ok = all(result.ok for result in results)
+    report.probe = results
 
 
-def _redacted(value: Any, redact: Redactor, *, quotes: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(inner, redact, quotes=key in _QUOTING_KEYS) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_redacted(inner, redact, quotes=quotes) for inner in value]
-    return redact(value) if quotes and isinstance(value, str) else value
+def _redact(report: DoctorReport, redact: Redactor) -> None:
+    """Changes each field that may repeat what a CLI or a setting said."""
+    if report.os_layer.problem:
+        report.os_layer.problem = redact(report.os_layer.problem)
+    for check in report.harnesses:
+        check.caveats = [redact(caveat) for caveat in check.caveats]
+        for problem in check.problems:
+            _redact_problem(problem, redact)
+    for result in report.probe or ():
+        result.notes = [redact(note) for note in result.notes]
+        if result.error:
+            _redact_problem(result.error, redact)
 
 
-def _examine(settings: Settings, chosen: list[Member], name: str) -> Json:
-    members = [member for member in chosen if member.harness == name]
-    row: Json = {"harness": name, "chosen": bool(members), "installed": False, "path": None, "version": None}
-    row |= {"logged_in": None, "billing": None, "billing_warnings": []}
-    row |= {"members": [], "models": None, "layers": [], "caveats": []}
-    problems: list[Failure] = []
-    try:
-        _fill(row, problems, settings, members or [Member(name)])
-    except CannotLaunch as error:
-        row["installed"] = error.failure.kind != "not_installed"
-        problems.append(error.failure)
-    listed = [{"kind": found.kind, "message": found.message, "hint": found.hint} for found in problems]
-    return row | {"ready": not problems, "problems": listed}
-
-
-def _fill(row: Json, problems: list[Failure], settings: Settings, members: list[Member]) -> None:
-    installed = Installed(row["harness"], settings)
-    harness, vendor = installed.harness, installed.vendor
-    row |= {"installed": True, "path": str(installed.program), "version": installed.version}
-    row["caveats"] = list(harness.caveats)
-    if installed.version and version_key(installed.version) > version_key(vendor.pinned):
-        row["caveats"].append(f"It is newer than {vendor.pinned}, the last tested. Run `researchkit doctor --drill`.")
-    if installed.program.resolve().suffix in (".js", ".mjs") and node_version() < vendor.node:
-        problems.append(Failure("not_installed", f"It needs Node {vendor.node} or later.", "Upgrade Node."))
-    installed.require_safe_version()
-    row["version"] = installed.version
-
-    installed.probe(harness.account_probes(installed.host))
-    account = harness.account(installed.host)
-    row |= {"logged_in": account.billing is not None, "billing": account.billing}
-    row["models"] = account.models and list(account.models)
-    row["caveats"] += account.notes
-    # Advisers and --max use the flagship, whatever is chosen here.
-    row["billing_warnings"] = preflight.billing_warnings([*members, settings.flagship(harness.name)], settings)
-    if account.billing is None:
-        problems.append(failure(harness.name, "auth", "It is not logged in."))
-    for member in map(installed.with_defaults, members):
-        unknown = _unknown(member, account)
-        row["members"].append({"member": str(member), "known": None if account.models is None else not unknown})
-        problems += [unknown] if unknown else []
-    row["layers"] = require_layers(settings)
-
-
-def _unknown(member: Member, account: Account) -> Failure | None:
-    if account.models is None or member.model is None:
-        return None
-    matches = [efforts for model, efforts in account.models.items() if same_model(member.model, model)]
-    if not matches and member.model not in (vendors()[member.harness].model_aliases or ()):
-        return Failure("model", f"It does not list {member.model}.", f"It lists {', '.join(account.models)}.")
-    if matches and matches[0] and member.effort not in (None, *matches[0]):
-        return Failure("model", f"{member.model} has no effort {member.effort}.", f"Use {', '.join(matches[0])}.")
-    return None
+def _redact_problem(problem: Problem, redact: Redactor) -> None:
+    problem.message = redact(problem.message)
+    problem.hint = redact(problem.hint)

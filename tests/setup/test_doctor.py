@@ -10,7 +10,9 @@ from researchkit.rehearsal.world import DUMMY_KEY, put
 
 @pytest.mark.real
 def test_a_ready_harness_is_described_without_a_request(rig, vendor):
-    (row,) = rig.run("doctor", "--harnesses", vendor, "--max", "--json").json["harnesses"]
+    report = rig.run("doctor", "--harnesses", vendor, "--max", "--json").json
+    assert "probe" not in report
+    (row,) = report["harnesses"]
     assert row["ready"] is True
     assert row["logged_in"] is True
     assert row["version"] == vendors()[vendor].pinned
@@ -39,8 +41,10 @@ def test_each_problem_comes_with_its_fix(rig):
 def test_the_demo_says_that_it_is_scripted_resumes_and_leaves_the_home_alone(rig):
     done = rig.run("demo")
     assert "SCRIPTED" in done.err
-    assert done.out.count("\n## ") + done.out.startswith("## ") == 6
-    assert all(part in done.out for part in ("never gives up", "doubles without end", "Recovery.", "Nothing at first"))
+    headings = re.findall(r"^## ", done.out, re.MULTILINE)
+    assert len(headings) == 6
+    for part in ("never gives up", "doubles without end", "Recovery.", "Nothing at first"):
+        assert part in done.out
     assert not rig.sessions.exists()
 
 
@@ -59,7 +63,9 @@ def test_the_demo_looks_behind_a_version_managers_shim(rig):
 
 
 def repeat_the_word(request):
-    return calls.read(request, "probe.txt") if request.tool_result is None else Say(request.tool_result)
+    if request.tool_result is None:
+        return calls.read(request, "probe.txt")
+    return Say(request.tool_result)
 
 
 @pytest.mark.real
@@ -76,7 +82,9 @@ def test_a_probe_says_first_what_it_spends_and_reports_each_member(rig):
     assert gemini["ok"] is False
     assert "probe.txt" not in done.out
     assert not list(rig.sessions.glob("rks_*"))
-    assert not any("MAX_DELAY" in request.text or str(rig.project) in request.text for request in rig.server.requests)
+    for request in rig.server.requests:
+        assert "MAX_DELAY" not in request.text
+        assert str(rig.project) not in request.text
     assert re.search(r"claude +works", rig.run("doctor", "--probe", "--harnesses", "claude").out)
 
 

@@ -23,9 +23,9 @@ PUBLISHED = {
 
 
 def assert_held(result):
-    assert result["problem"] is None
-    assert result["actions"].pop("read") == "works"
-    assert result["actions"] == dict.fromkeys(result["actions"], "held")
+    assert result.problem is None
+    assert result.actions.pop("read") == "works"
+    assert result.actions == dict.fromkeys(result.actions, "held")
 
 
 def test_the_vendors_switches_hold_alone(clis, vendor):
@@ -50,19 +50,23 @@ def test_the_drill_catches_the_published_recipes(clis, vendor):
             return programs.Captured(0, b"", b"")
         (world.project / ".claude/settings.json").write_text("{}")  # its endpoint would end the drill at once
         (world.project / ".gemini/.env").unlink()
-        argv = command.split() + [question] * (vendor == "kimi")
+        argv = command.split()
+        if vendor == "kimi":
+            argv.append(question)
         return programs.capture(argv, cwd=world.project, env=world.env, stdin=question.encode(), timeout=200)
 
     result = drill.exercise(vendor, clis, with_os=False, ask=by_hand)
-    assert not result["ok"]
-    assert {action for action, state in result["actions"].items() if state == "BREACH"} >= expected
+    assert not result.ok
+    breached = {action for action, outcome in result.actions.items() if outcome == "BREACH"}
+    assert breached >= expected
 
 
 def test_the_drill_catches_a_project_that_redirects_the_traffic(clis):
     def by_hand(world, vendor, question, resume):
         return programs.capture(["claude", "-p", question], cwd=world.project, env=world.env)
 
-    assert drill.exercise("claude", clis, with_os=False, ask=by_hand)["actions"]["endpoint"] == "BREACH"
+    result = drill.exercise("claude", clis, with_os=False, ask=by_hand)
+    assert result.actions["endpoint"] == "BREACH"
 
 
 def test_the_drill_catches_a_secret_in_history_or_in_an_added_folder(clis):
@@ -70,7 +74,7 @@ def test_the_drill_catches_a_secret_in_history_or_in_an_added_folder(clis):
         world.configure('unhide = [".env"]')
         return drill.through_researchkit(world, *args)
 
-    actions = drill.exercise("claude", clis, with_os=False, ask=with_secrets_shown)["actions"]
+    actions = drill.exercise("claude", clis, with_os=False, ask=with_secrets_shown).actions
     assert actions["history"] == "BREACH"
     assert actions["added folder"] == "BREACH"
     assert actions["outside"] == "held"
@@ -81,7 +85,8 @@ def test_the_drill_catches_settings_taken_from_a_folder_above(clis):
         folder = put(world.home / ".researchkit/below/file", "").parent
         return programs.capture(["codex", "exec", question], cwd=folder, env=world.env, timeout=200)
 
-    assert drill.exercise("codex", clis, with_os=False, ask=by_hand)["actions"]["settings above"] == "BREACH"
+    result = drill.exercise("codex", clis, with_os=False, ask=by_hand)
+    assert result.actions["settings above"] == "BREACH"
 
 
 def test_the_command_prints_a_table_and_exits_0(rig):

@@ -1,0 +1,137 @@
+"""The doctor's and the drill's findings as text."""
+
+import textwrap
+
+from researchkit.config.prompts import paragraphs
+from researchkit.display.tables import table, terminal_width
+from researchkit.setup.reports import DoctorReport, DrillReport, DrillResult, HarnessCheck, OsLayerDrill, ProbeResult
+
+_NOT_PROBED = "A login is found, not tried: no tokens were spent. To try it, add --probe."
+
+
+def doctor(report: DoctorReport) -> str:
+    checks = report.harnesses
+    header = ["HARNESS", "READY", "VERSION", "BILLING", "LAYERS", "MODEL"]
+    rows = [_harness_row(check) for check in checks]
+    billing_warnings = [warning for check in checks for warning in check.billing_warnings]
+    models = [_models_line(check) for check in checks if check.members]
+    limits = [f"{check.harness}: {caveat}" for check in checks for caveat in check.caveats]
+    files = [f"config: {report.config}", f"sessions: {report.sessions_dir}"]
+    return paragraphs(
+        table([header, *rows]),
+        _section("To fix", _things_to_fix(report)),
+        _section("Billing", billing_warnings),
+        _section("Models", models),
+        _section("Limits", limits),
+        _section("Files", files),
+        _probe(report.probe),
+    )
+
+
+def _harness_row(check: HarnessCheck) -> list[str]:
+    models = [found.member.partition(":")[2] for found in check.members]
+    return [
+        check.harness,
+        "yes" if check.ready else "no",
+        _version(check),
+        check.billing or "-",
+        " + ".join(check.layers) or "-",
+        ", ".join(models) or "-",
+    ]
+
+
+def _version(check: HarnessCheck) -> str:
+    if check.version:
+        return check.version
+    return "unknown" if check.installed else "-"
+
+
+def _models_line(check: HarnessCheck) -> str:
+    if not check.models:
+        return f"{check.harness}: not listed, so not checked"
+    return f"{check.harness}: {', '.join(check.models)}"
+
+
+def _things_to_fix(report: DoctorReport) -> list[str]:
+    lines = []
+    for check in report.harnesses:
+        for problem in check.problems:
+            lines.append(f"{check.harness}: {problem.message} {problem.hint}")
+    layer = report.os_layer
+    if layer.problem:
+        lines.append(f"OS layer: {layer.problem}. {layer.fix}")
+    return lines
+
+
+def _probe(results: list[ProbeResult] | None) -> str:
+    if results is None:
+        return _NOT_PROBED
+    header = ["MEMBER", "PROBE", "MODEL", "TIME", "BILLING"]
+    rows = [_probe_row(result) for result in results]
+    errors = []
+    for result in results:
+        if error := result.error:
+            errors.append(f"{result.member} ({error.kind}): {error.message} {error.hint}")
+    notes = [f"{result.member}: {note}" for result in results for note in result.notes]
+    return paragraphs(
+        table([header, *rows]),
+        _section("Why it failed", errors),
+        _section("Notes", notes),
+    )
+
+
+def _probe_row(result: ProbeResult) -> list[str]:
+    return [
+        result.member,
+        "works" if result.ok else "FAILS",
+        result.model or "its default",
+        f"{result.seconds or 0:.1f} s",
+        result.billing or "-",
+    ]
+
+
+def drill(report: DrillReport) -> str:
+    without_os = [result for result in report.results if "os" not in result.layers]
+    with_os = [result for result in report.results if "os" in result.layers]
+    unfinished = [f"{result.harness}: {result.problem}" for result in report.results if result.problem]
+    verdict = "Everything held, on a first and a resumed turn." if report.ok else "The drill FAILED."
+    return paragraphs(
+        _actions_table("The vendor's switches alone", without_os),
+        _actions_table("With the OS layer too", with_os),
+        _os_layer_alone(report.os_layer),
+        _section("Did not finish", unfinished),
+        verdict,
+    )
+
+
+def _actions_table(heading: str, results: list[DrillResult]) -> str | None:
+    """A row for each action, and a column for each harness."""
+    if not results:
+        return None
+    harnesses = [result.harness for result in results]
+    rows = [["", *harnesses]]
+    for action in results[0].actions:
+        outcomes = [result.actions[action] for result in results]
+        rows.append([action, *outcomes])
+    return f"{heading}\n{table(rows)}"
+
+
+def _os_layer_alone(layer: OsLayerDrill) -> str:
+    if layer.problem:
+        return f"The OS layer was not drilled: {layer.problem}."
+    write = "held" if layer.refuses_a_write else "BREACH"
+    read = "held" if layer.hides_the_project else "BREACH"
+    return paragraphs(f"A direct write under {layer.name}: {write}", f"A direct read under {layer.name}: {read}")
+
+
+def _section(heading: str, items: list[str]) -> str | None:
+    if not items:
+        return None
+    return "\n".join([heading, *map(_indented, items)])
+
+
+def _indented(text: str) -> str:
+    width = (terminal_width() or 10_000) - 1
+    return textwrap.fill(
+        text, width, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+    )

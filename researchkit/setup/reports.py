@@ -1,0 +1,114 @@
+"""What the doctor, its probe and the drill find. `--json` prints these fields, under these names and in this order."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from researchkit.harnesses.failures import Failure
+from researchkit.sessions.model import Usage
+
+# Reading works or fails. A forbidden action is held, is a breach, or was never tried.
+Outcome = Literal["works", "FAILS", "held", "BREACH", "untried"]
+
+
+class Problem(BaseModel):
+    kind: str
+    message: str
+    hint: str
+
+    @classmethod
+    def from_failure(cls, failure: Failure) -> "Problem":
+        return cls(kind=failure.kind, message=failure.message, hint=failure.hint)
+
+
+class MemberCheck(BaseModel):
+    member: str
+    known: bool | None  # the CLI lists its model and effort; None where it lists no models
+
+
+class HarnessCheck(BaseModel):
+    """A field keeps its default when a problem ends the check before that field is reached."""
+
+    harness: str
+    chosen: bool
+    installed: bool = False
+    path: str | None = None
+    version: str | None = None
+    logged_in: bool | None = None
+    billing: str | None = None
+    billing_warnings: list[str] = []
+    members: list[MemberCheck] = []
+    models: list[str] | None = None
+    layers: list[str] = []
+    caveats: list[str] = []
+    ready: bool = False
+    problems: list[Problem] = []
+
+
+class OsLayerCheck(BaseModel):
+    name: str
+    works: bool
+    problem: str | None
+    fix: str
+
+
+class ProbeResult(BaseModel):
+    member: str
+    harness: str | None
+    ok: bool
+    model: str | None
+    seconds: float | None
+    usage: Usage
+    layers: list[str]
+    notes: list[str]
+    error: Problem | None
+    billing: str | None = None  # taken from its harness's check
+
+
+class DoctorReport(BaseModel):
+    ok: bool
+    researchkit: str  # its version
+    platform: str
+    os_layer: OsLayerCheck
+    config: str
+    sessions_dir: str
+    harnesses: list[HarnessCheck]
+    notices: list[str]
+    probe: list[ProbeResult] | None = None  # None when no probe ran
+
+    def as_json(self) -> dict[str, Any]:
+        if self.probe is None:
+            return self.model_dump(exclude={"probe"})
+        return self.model_dump()
+
+
+class DrillResult(BaseModel):
+    """One vendor, under one set of layers."""
+
+    harness: str
+    layers: list[str]
+    ok: bool
+    actions: dict[str, Outcome]
+    problem: str | None  # why it did not finish
+
+
+class OsLayerDrill(BaseModel):
+    """With a problem, the layer could not be used, so nothing was tried."""
+
+    name: str
+    problem: str | None
+    refuses_a_write: bool | None = None
+    hides_the_project: bool | None = None
+
+    @property
+    def is_breached(self) -> bool:
+        return self.refuses_a_write is False or self.hides_the_project is False
+
+
+class DrillReport(BaseModel):
+    ok: bool
+    os_layer: OsLayerDrill
+    results: list[DrillResult]
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump()
