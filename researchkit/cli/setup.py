@@ -1,8 +1,7 @@
 """`doctor`, `demo`, `install` and `mcp`."""
 
 import os
-import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,13 +9,13 @@ from researchkit.cli import options
 from researchkit.config.paths import project_dir, readable_dir
 from researchkit.display import streams
 from researchkit.errors import ResearchKitError
+from researchkit.setup.hosts import agent_hosts
 
 if TYPE_CHECKING:
     from researchkit.config.presets import Choice
-    from researchkit.setup.install import Change
+    from researchkit.setup.install import Plan
 
-_HOSTS = ("claude", "codex", "gemini", "cursor")
-_PASSED_ON = re.compile(r'[+-]\s*"(\w+)": "\$(?:\1|\{env:\1\})",?')
+_HOSTS = tuple(agent_hosts())
 
 
 @click.command()
@@ -101,7 +100,9 @@ def mcp(persona: str | None, cwd: str | None, add_dirs: tuple[str, ...]) -> None
     """Serve researchkit to an agent over stdio. `researchkit install` registers it."""
     from researchkit.mcp.server import serve, workspace
 
-    serve(project_dir(workspace(cwd)), persona, [readable_dir(folder, "--add-dir") for folder in add_dirs])
+    project = project_dir(workspace(cwd))
+    added_folders = [readable_dir(folder, "--add-dir") for folder in add_dirs]
+    serve(project, persona, added_folders)
 
 
 @click.command()
@@ -113,7 +114,17 @@ def mcp(persona: str | None, cwd: str | None, add_dirs: tuple[str, ...]) -> None
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @options.cwd
 @options.as_json
-def install(**flags: Any) -> int:
+def install(
+    *,
+    hosts: tuple[str, ...],
+    user: bool,
+    instructions: bool,
+    remove: bool,
+    dry_run: bool,
+    yes: bool,
+    cwd: str | None,
+    as_json: bool,
+) -> int:
     """Register the MCP server, each persona and the skills with Claude Code, Codex, Gemini and Cursor.
 
     \b
@@ -121,49 +132,49 @@ def install(**flags: Any) -> int:
       researchkit install --host claude --user
       researchkit install --remove
     """
-    from researchkit.config.prompts import prompt
+    from researchkit.setup import change_text
     from researchkit.setup.install import Plan
 
-    for one, other in (("user", "cwd"), ("remove", "instructions")):
-        if flags[one] and flags[other]:
-            raise options.clash(f"--{other}", f"--{one}")
-    project = None if flags["user"] else project_dir(flags["cwd"])
-    plan = Plan(project, flags["hosts"] or _HOSTS, remove=flags["remove"], instructions=flags["instructions"])
+    if user and cwd:
+        raise options.clash("--cwd", "--user")
+    if remove and instructions:
+        raise options.clash("--instructions", "--remove")
+    project = None if user else project_dir(cwd)
+    plan = Plan(project, hosts or _HOSTS, remove=remove, instructions=instructions)
     for notice in plan.notices:
         streams.err(notice)
-    if not flags["as_json"]:
-        streams.out("\n".join(map(_described, plan.changes)) or "Nothing to change.")
-    go = bool(plan.changes) and not flags["dry_run"]
-    if go and not flags["yes"]:
-        if not os.isatty(0):
-            raise ResearchKitError("Nothing was changed: there is no terminal to ask in.", "Add --yes.")
-        go = click.confirm("Make these changes?", err=True)
-    if go:
+    if not as_json:
+        streams.out(change_text.describe(plan.changes))
+
+    approved = _is_approved(plan, dry_run=dry_run, yes=yes)
+    if approved:
         plan.apply()
-    if flags["as_json"]:
+
+    if as_json:
         changes = [{"path": str(change.path), "action": change.action} for change in plan.changes]
-        streams.out_json({"applied": go, "changes": changes, "notices": plan.notices})
-    elif go and flags["remove"]:
-        streams.err("Removed.")
-    elif go:
-        streams.err("Done. Restart your agent; it may ask you to trust the project or approve the server.")
-        if not flags["instructions"]:
-            streams.err(
-                f"\nWith --instructions, this is added to CLAUDE.md and its kin:\n\n{prompt('standing-instruction')}"
-            )
+        streams.out_json({"applied": approved, "changes": changes, "notices": plan.notices})
+    elif approved:
+        _say_done(remove=remove, instructions=instructions)
     return 1 if plan.failed else 0
 
 
-def _described(change: "Change") -> str:
-    """An edit is shown without context lines, which could hold the user's secrets."""
-    from difflib import unified_diff
+def _is_approved(plan: "Plan", *, dry_run: bool, yes: bool) -> bool:
+    if dry_run or not plan.changes:
+        return False
+    if yes:
+        return True
+    if not os.isatty(0):
+        raise ResearchKitError("Nothing was changed: there is no terminal to ask in.", "Add --yes.")
+    return click.confirm("Make these changes?", err=True)
 
-    before, after = ((content or b"").decode().splitlines() for content in (change.before, change.after))
-    lines = [line for line in list(unified_diff(before, after, n=0, lineterm=""))[2:] if not line.startswith("@@")]
-    if change.path.name in ("SKILL.md", "installed.json") or change.action == "delete":
-        lines = []
-    # Each variable that is passed on takes a line of JSON, and there are dozens.
-    passed = [match[1] for line in lines if (match := _PASSED_ON.fullmatch(line))]
-    lines = [line for line in lines if not _PASSED_ON.fullmatch(line)]
-    lines += [f"  env passes on, by name: {', '.join(dict.fromkeys(passed))}"] if passed else []
-    return "\n".join([f"{change.action} {change.path}", *(f"    {line}" for line in lines)])
+
+def _say_done(*, remove: bool, instructions: bool) -> None:
+    from researchkit.config.prompts import prompt
+
+    if remove:
+        streams.err("Removed.")
+        return
+    streams.err("Done. Restart your agent; it may ask you to trust the project or approve the server.")
+    if not instructions:
+        instruction = prompt("standing-instruction")
+        streams.err(f"\nWith --instructions, this is added to CLAUDE.md and its kin:\n\n{instruction}")

@@ -1,54 +1,78 @@
-"""Where each agent host keeps its MCP servers, skills and instructions, and what an entry of ours looks like."""
+"""Where each agent host keeps its MCP servers, skills and instructions, and what an entry of ours looks like.
+
+The rows are in `presets/data/hosts.toml`.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from researchkit.config.vendors import data
+
 Json = dict[str, Any]
+Layout = Mapping[str, str]  # relative paths, under the names of the fields of `Places`
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class Places(NamedTuple):
+    config: Path  # the file that lists MCP servers
+    skills: Path  # a folder
+    instructions: Path | None = None  # None where the host has no such file
 
 
 class AgentHost(NamedTuple):
-    config: str
-    skills: str
-    instructions: str
-    reference: str | None = None  # how its config names an environment variable, where it strips them
+    servers_key: str  # of the table of MCP servers in its config
+    in_project: Layout
+    in_home: Layout
+    folder_variable: str | None = None  # moves its own folder
+    in_moved_folder: Layout = _EMPTY  # what goes with that folder; the rest stays in the home folder
+    lists_variables: bool = False  # it passes on the environment variables that an entry lists by name
+    variable_reference: str | None = None  # how its config names an environment variable, where it strips them
+    entry_settings: Mapping[str, Any] = _EMPTY  # what else each entry of ours needs
     workspace_args: Sequence[str] = ()  # for a host that starts a user's servers outside the project
 
     @property
     def is_toml(self) -> bool:
-        return self.config.endswith(".toml")
+        return self.in_project["config"].endswith(".toml")
 
     @property
-    def key(self) -> str:
-        return "mcp_servers" if self.is_toml else "mcpServers"
+    def strips_variables(self) -> bool:
+        """Whether a server gets only the environment variables that its entry names."""
+        return self.lists_variables or self.variable_reference is not None
 
     def entry(self, command: Sequence[str], variables: Sequence[str]) -> Json:
         """Variables are passed on by name. No value is ever written."""
         entry: Json = {"command": command[0], "args": list(command[1:])}
-        if self.is_toml:
-            # Without the approval, `codex exec` cancels every call to a tool that is not marked read-only.
-            return entry | {"env_vars": list(variables), "default_tools_approval_mode": "approve"}
-        return entry | ({"env": {name: self.reference % name for name in variables}} if self.reference else {})
+        if self.lists_variables:
+            entry["env_vars"] = list(variables)
+        elif self.variable_reference:
+            entry["env"] = {name: self.variable_reference % name for name in variables}
+        entry.update(self.entry_settings)
+        return entry
+
+    def places(self, project: Path | None) -> Places:
+        """For a project, or else for the user."""
+        if project:
+            return Places(**_under(project, self.in_project))
+        paths = _under(Path.home(), self.in_home)
+        if self.folder_variable and (moved_folder := os.environ.get(self.folder_variable)):
+            paths |= _under(Path(moved_folder), self.in_moved_folder)
+        return Places(**paths)
 
 
-HOSTS = {
-    "claude": AgentHost(".mcp.json", ".claude/skills", "CLAUDE.md"),
-    "codex": AgentHost(".codex/config.toml", ".agents/skills", "AGENTS.md"),
-    "gemini": AgentHost(".gemini/settings.json", ".agents/skills", "GEMINI.md", "$%s"),
-    "cursor": AgentHost(
-        ".cursor/mcp.json", ".agents/skills", "AGENTS.md", "${env:%s}", ("--cwd", "${workspaceFolder}")
-    ),
-}
+@cache
+def agent_hosts() -> dict[str, AgentHost]:
+    return {name: AgentHost(**row) for name, row in data("hosts")["host"].items()}
 
 
-def places(name: str, project: Path | None) -> tuple[Path, Path, Path | None]:
-    """The host's config file, skills folder and instructions file, for a project or else for the user."""
-    host, home = HOSTS[name], Path.home()
-    if project:
-        return project / host.config, project / host.skills, project / host.instructions
-    moved = os.environ.get({"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}.get(name, ""))
-    folder = Path(moved) if moved else home / f".{name}"
-    if name == "claude":
-        return (folder if moved else home) / ".claude.json", folder / "skills", folder / host.instructions
-    return folder / Path(host.config).name, home / host.skills, None if name == "cursor" else folder / host.instructions
+def added_by_hosts() -> Json:
+    """The settings that a host may itself write into an entry of ours."""
+    settings: Json = data("hosts")["added_by_hosts"]
+    return settings
+
+
+def _under(folder: Path, layout: Layout) -> dict[str, Path]:
+    return {place: folder / relative for place, relative in layout.items()}

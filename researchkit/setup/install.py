@@ -2,17 +2,13 @@
 
 import contextlib
 import os
-import stat
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from researchkit.config import private
-from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, real_path, within
+from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, real_path
 from researchkit.config.settings import load_settings
-from researchkit.config.text import MIB
 from researchkit.config.vendors import vendors
 from researchkit.engine.installed import host_for
 from researchkit.errors import ResearchKitError
@@ -21,29 +17,19 @@ from researchkit.harnesses.contract import CannotLaunch
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
 from researchkit.modes import persona_catalog
 from researchkit.process import programs
-from researchkit.setup import hosts, receipt, servers, texts
-from researchkit.setup.receipt import Receipt, Written
-from researchkit.setup.servers import Edit
+from researchkit.setup import receipt, servers, texts
+from researchkit.setup.hosts import AgentHost, Json, agent_hosts
+from researchkit.setup.receipt import Edit, Receipt, Written
+from researchkit.setup.scope import Change, Scope
 
-MAX_PROJECT_FILE = MIB
-MAX_USER_FILE = 64 * MIB  # ~/.claude.json holds history
 _OWN_VARIABLES = (
-    *("RESEARCHKIT_SESSIONS_DIR", "RESEARCHKIT_CLI_TIMEOUT", "RESEARCHKIT_LOG"),
-    *("XDG_CONFIG_HOME", "XDG_CACHE_HOME"),
+    "RESEARCHKIT_SESSIONS_DIR",
+    "RESEARCHKIT_CLI_TIMEOUT",
+    "RESEARCHKIT_LOG",
+    "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
 )
 _BOM = "\ufeff"
-
-
-class Change(NamedTuple):
-    path: Path
-    before: bytes | None  # None where there is no file
-    after: bytes | None
-
-    @property
-    def action(self) -> str:
-        if self.before is None:
-            return "create"
-        return "delete" if self.after is None else "edit"
 
 
 class Plan:
@@ -51,28 +37,17 @@ class Plan:
 
     def __init__(self, project: Path | None, names: Sequence[str], *, remove: bool, instructions: bool) -> None:
         self._project = project
+        self._scope = Scope(project)
         self._remove = remove
         self._changes: dict[Path, Change] = {}
-        self._receipt_path = (project / PROJECT_FOLDER if project else config_dir()) / receipt.NAME
-        self._before = self._read_receipt()
-        self._receipt = self._before.model_copy(deep=True)
+        receipt_folder = project / PROJECT_FOLDER if project else config_dir()
+        self._receipt_path = receipt_folder / receipt.NAME
+        self._old_receipt = self._read_receipt()
+        self._new_receipt = self._old_receipt.model_copy(deep=True)
         self.notices: list[str] = []
         self.failed = False
 
-        commands = {} if remove else self._commands()
-        variables = _variables()
-        staying = [name for name in hosts.HOSTS if remove and name not in names and self._is_installed(name)]
-        shared = {place for name in staying for place in hosts.places(name, project)}
-        for name in names:
-            host = hosts.HOSTS[name]
-            config, skills, guide = hosts.places(name, project)
-            where = host.workspace_args if project is None else ()
-            wanted = {server: host.entry([*command, *where], variables) for server, command in commands.items()}
-            self._edit(config, partial(self._register, name, wanted))
-            if skills not in shared:
-                self._plan_skills(skills)
-            if guide and guide not in shared and (instructions or (remove and os.path.exists(guide))):
-                self._edit(guide, partial(texts.with_instruction, wanted=not remove), optional=remove)
+        self._plan_hosts(names, instructions=instructions)
         self._plan_receipt()
         self.notices = list(dict.fromkeys(self.notices))
 
@@ -81,89 +56,128 @@ class Plan:
         return list(self._changes.values())
 
     def apply(self) -> None:
-        for path, before, _ in self.changes:
-            if self._read(path) != before:
-                message = f"{path} changed meanwhile, so nothing was done."
+        for change in self.changes:
+            if self._scope.read(change.path) != change.before:
+                message = f"{change.path} changed meanwhile, so nothing was done."
                 raise ResearchKitError(message, "Run this again.", exit_code=1)
+        # The receipt is planned last, so an install writes it first and a removal last.
         # Should this be cut short, the receipt is there for whatever is still installed.
         ordered = self.changes if self._remove else reversed(self.changes)
-        for path, before, after in ordered:
-            if after is None:
-                path.unlink()
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if before is None:
-                private.write(path, after, mode=0o666 if self._project else 0o600)
-            else:
-                mode = stat.S_IMODE(path.stat().st_mode)
-                private.write(path, after, mode=mode)
-                path.chmod(mode)  # the umask may have narrowed it
+        for change in ordered:
+            self._scope.apply(change)
         deleted = [change.path for change in self.changes if change.after is None]
-        for path in sorted(deleted, key=lambda path: self._key(path) not in self._before.created):
+        recorded = [path for path in deleted if self._was_created_by_us(path)]
+        unrecorded = [path for path in deleted if path not in recorded]
+        for path in (*recorded, *unrecorded):
             self._remove_empty_folders(path)
+
+    def _was_created_by_us(self, path: Path) -> bool:
+        return self._scope.receipt_key(path) in self._old_receipt.created
 
     def _remove_empty_folders(self, deleted: Path) -> None:
         """Where there is no record of the file's creation, any folder that it leaves empty was made for it."""
-        has_receipt = self._key(deleted) in self._before.created or deleted == real_path(self._receipt_path)
+        has_record = self._was_created_by_us(deleted) or deleted == real_path(self._receipt_path)
         with contextlib.suppress(OSError):
             for folder in deleted.parents:
-                was_made_by_us = self._key(folder) in self._before.created or not has_receipt
-                if folder in (self._project, real_path(Path.home())) or not was_made_by_us:
+                if folder in (self._project, real_path(Path.home())):
+                    break
+                if has_record and not self._was_created_by_us(folder):
                     break
                 if folder.exists():
                     folder.rmdir()
 
+    def _plan_hosts(self, names: Sequence[str], *, instructions: bool) -> None:
+        commands = {} if self._remove else self._commands()
+        variables = _variables_to_pass_on()
+        still_needed = self._places_of_hosts_that_stay(names)
+        for name in names:
+            host = agent_hosts()[name]
+            places = host.places(self._project)
+            wanted = self._entries(host, commands, variables)
+            self._plan_edit(places.config, partial(self._register, host, wanted))
+            if places.skills not in still_needed:
+                self._plan_skills(places.skills)
+            if places.instructions and places.instructions not in still_needed:
+                self._plan_instruction(places.instructions, asked_for=instructions)
+
     def _commands(self) -> dict[str, list[str]]:
-        command = [*_command(portable=self._project is not None), "mcp"]
+        """The command of each server: one for each of the user's personas, and the main one."""
+        command = [*_researchkit_command(portable=self._project is not None), "mcp"]
         usable, errors, _ = persona_catalog.check(self._project or Path("/"))
         self.notices += [f"Left out: {error}" for error in errors]
         origins = ("project", "user") if self._project else ("user",)
-        own = {found.name: [*command, "--persona", found.name] for found in usable if found.origin in origins}
-        return own | {"researchkit": command}
+        commands = {}
+        for persona in usable:
+            if persona.origin in origins:
+                commands[persona.name] = [*command, "--persona", persona.name]
+        commands["researchkit"] = command
+        return commands
 
-    def _register(self, name: str, wanted: dict[str, servers.Json], text: str, written: Written) -> Edit:
-        host = hosts.HOSTS[name]
-        if not written.servers and self._came_without_receipt(name):
-            written = servers.recognised(host, text)
-        return servers.register(host, text, written, wanted)
+    def _entries(self, host: AgentHost, commands: dict[str, list[str]], variables: list[str]) -> dict[str, Json]:
+        extra_args = host.workspace_args if self._project is None else ()
+        return {server: host.entry([*command, *extra_args], variables) for server, command in commands.items()}
 
-    def _came_without_receipt(self, name: str) -> bool:
-        """Release 0.1.0 left none, and a teammate may not have committed it. The skills then show an install."""
-        skills = hosts.places(name, self._project)[1]
-        for source in _skills():
-            installed = skills / source.parent.name / source.name
-            written = self._before.files.get(self._key(installed))
-            with contextlib.suppress(OSError, ValueError):
-                was_there_before = written is None or not written.created
-                if was_there_before and texts.is_our_skill((self._read(installed) or b"").decode()):
-                    return True
-        return False
+    def _places_of_hosts_that_stay(self, names: Sequence[str]) -> set[Path | None]:
+        """Hosts share skills and instructions, so removing one must leave what another still reads."""
+        if not self._remove:
+            return set()
+        places: set[Path | None] = set()
+        for name, host in agent_hosts().items():
+            if name not in names and self._is_installed(host):
+                places.update(host.places(self._project))
+        return places
 
-    def _is_installed(self, name: str) -> bool:
-        config = hosts.places(name, self._project)[0]
-        if self._key(config) in self._before.files:
+    def _is_installed(self, host: AgentHost) -> bool:
+        config = host.places(self._project).config
+        if self._scope.receipt_key(config) in self._old_receipt.files:
             return True
         try:
-            text = (self._read(config) or b"").decode().removeprefix(_BOM)
-            return bool(servers.recognised(hosts.HOSTS[name], text).servers)
+            text = self._scope.read_text(config).removeprefix(_BOM)
+            return bool(servers.recognised(host, text).servers)
         except (OSError, ValueError):
             return False
 
-    def _plan_skills(self, folder: Path) -> None:
-        for source in _skills():
-            change = partial(texts.with_skill, skill=source.read_text(encoding="utf-8"), wanted=not self._remove)
-            self._edit(folder / source.parent.name / source.name, change)
+    def _register(self, host: AgentHost, wanted: dict[str, Json], text: str, written: Written) -> Edit:
+        if not written.servers and self._came_without_receipt(host):
+            written = servers.recognised(host, text)
+        return servers.register(host, text, written, wanted)
 
-    def _edit(self, path: Path, change: Callable[[str, Written], Edit], *, optional: bool = False) -> None:
-        """`change` sees the text without its byte-order mark. A file that we created goes when it is left empty."""
-        key = self._key(path)
+    def _came_without_receipt(self, host: AgentHost) -> bool:
+        """Release 0.1.0 left none, and a teammate may not have committed it. The skills then show an install."""
+        skills_folder = host.places(self._project).skills
+        for source in _bundled_skills():
+            installed = _installed_skill(skills_folder, source)
+            written = self._old_receipt.files.get(self._scope.receipt_key(installed))
+            if written is not None and written.created:
+                continue  # the receipt accounts for it
+            with contextlib.suppress(OSError, ValueError):
+                if texts.is_our_skill(self._scope.read_text(installed)):
+                    return True
+        return False
+
+    def _plan_skills(self, folder: Path) -> None:
+        for source in _bundled_skills():
+            skill = source.read_text(encoding="utf-8")
+            editor = partial(texts.with_skill, skill=skill, wanted=not self._remove)
+            self._plan_edit(_installed_skill(folder, source), editor)
+
+    def _plan_instruction(self, path: Path, *, asked_for: bool) -> None:
+        may_need_removing = self._remove and os.path.exists(path)
+        if asked_for or may_need_removing:
+            editor = partial(texts.with_instruction, wanted=not self._remove)
+            self._plan_edit(path, editor, optional=self._remove)
+
+    def _plan_edit(self, path: Path, editor: Callable[[str, Written], Edit], *, optional: bool = False) -> None:
+        """`editor` sees the text without its byte-order mark. A file that we created goes when it is left empty."""
+        key = self._scope.receipt_key(path)
         try:
-            before = self._read(path)
-            raw = (before or b"").decode()
-            text = raw.removeprefix(_BOM)
-            written = self._before.files.get(key, Written()) if before is not None else Written(created=True)
-            edit = change(text, written)
-            after = (_BOM * raw.startswith(_BOM) + edit.text).encode()
+            before = self._scope.read(path)
+            mark, text = _split_byte_order_mark(before or b"")
+            written = self._old_receipt.files.get(key, Written())
+            if before is None:
+                written = Written(created=True)
+            edit = editor(text, written)
+            after = (mark + edit.text).encode()
         except (OSError, ValueError, RecursionError) as error:
             if not optional:
                 self.failed = True
@@ -171,74 +185,73 @@ class Plan:
             return
         self.notices += [f"{path} {remark}" for remark in edit.remarks]
         if edit.written.servers or edit.written.digest:
-            self._receipt.files[key] = edit.written
+            self._new_receipt.files[key] = edit.written
         else:
-            self._receipt.files.pop(key, None)
-        if edit.text != text:
-            self._change(path, before, None if edit.written.created and not after else after)
+            self._new_receipt.files.pop(key, None)
+        if edit.text == text:
+            return
+        if edit.written.created and not after:
+            self._add_change(path, before=before, after=None)
+        else:
+            self._add_change(path, before=before, after=after)
 
-    def _change(self, path: Path, before: bytes | None, after: bytes | None) -> None:
+    def _add_change(self, path: Path, *, before: bytes | None, after: bytes | None) -> None:
         real = real_path(path)
-        self._changes[real] = Change(real, before, after)
+        self._changes[real] = Change(real, before=before, after=after)
         self._note_creation(real)
 
     def _note_creation(self, path: Path) -> None:
-        made = [self._key(level) for level in (path, *path.parents) if not os.path.exists(level)]
-        self._receipt.created = sorted({*self._receipt.created, *made})
+        missing = [level for level in (path, *path.parents) if not os.path.exists(level)]
+        keys = [self._scope.receipt_key(level) for level in missing]
+        self._new_receipt.created = sorted({*self._new_receipt.created, *keys})
 
     def _plan_receipt(self) -> None:
-        if self._receipt == self._before:
+        if self._new_receipt == self._old_receipt:
             return
         self._note_creation(real_path(self._receipt_path))
-        content = self._receipt.model_dump_json(indent=1, exclude_defaults=True) + "\n"
-        self._change(
-            self._receipt_path, self._read(self._receipt_path), content.encode() if self._receipt.files else None
-        )
+        content = self._new_receipt.model_dump_json(indent=1, exclude_defaults=True) + "\n"
+        before = self._scope.read(self._receipt_path)
+        after = content.encode() if self._new_receipt.files else None
+        self._add_change(self._receipt_path, before=before, after=after)
 
     def _read_receipt(self) -> Receipt:
         try:
-            content = self._read(self._receipt_path)
-            return Receipt() if content is None else Receipt.model_validate_json(content)
+            content = self._scope.read(self._receipt_path)
+            if content is None:
+                return Receipt()
+            return Receipt.model_validate_json(content)
         except (OSError, ValueError):
             message = f"{self._receipt_path} is not a record of what install wrote, so nothing was done."
             raise ResearchKitError(message, "Restore it or delete it, and run this again.", exit_code=1) from None
 
-    def _read(self, path: Path) -> bytes | None:
-        """None where there is no file."""
-        if self._project and not within(self._project, path):
-            raise ValueError("it is a link that leads out of the project")
-        real = real_path(path)
-        if self._project and ".git" in real.relative_to(self._project).parts:
-            raise ValueError("it is a link that leads into .git")
-        try:
-            status = real.stat()
-        except FileNotFoundError:
-            return None
-        limit = MAX_PROJECT_FILE if self._project else MAX_USER_FILE
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
-            raise ValueError(f"it is not a plain file of at most {limit // MIB} MiB")
-        return real.read_bytes()
 
-    def _key(self, path: Path) -> str:
-        real = real_path(path)
-        if self._project and real.is_relative_to(self._project):
-            return real.relative_to(self._project).as_posix()
-        return str(real)
+def _split_byte_order_mark(content: bytes) -> tuple[str, str]:
+    """The mark, which may be empty, and the text after it."""
+    text = content.decode()
+    if text.startswith(_BOM):
+        return _BOM, text.removeprefix(_BOM)
+    return "", text
 
 
-def _skills() -> list[Path]:
+def _bundled_skills() -> list[Path]:
     return sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
 
 
-def _command(*, portable: bool) -> list[str]:
+def _installed_skill(skills_folder: Path, source: Path) -> Path:
+    return skills_folder / source.parent.name / source.name
+
+
+def _researchkit_command(*, portable: bool) -> list[str]:
     """The bare name suits a file that is checked in, but only where it will be on a host's PATH too."""
     on_path = programs.find("researchkit")
-    if on_path and not on_path.is_relative_to(sys.prefix):
-        return ["researchkit" if portable else str(on_path)]
-    return [sys.executable, "-P", "-m", "researchkit"]
+    if on_path is None or on_path.is_relative_to(sys.prefix):
+        return [sys.executable, "-P", "-m", "researchkit"]
+    if portable:
+        return ["researchkit"]
+    return [str(on_path)]
 
 
-def _variables() -> list[str]:
+def _variables_to_pass_on() -> list[str]:
     names = [*_OWN_VARIABLES, *PROXIES, *CERTIFICATES]
     for name in vendors():
         harness = harness_named(name)

@@ -1,7 +1,8 @@
 """What `install` wrote, kept beside it, so that it never has to guess what is its own."""
 
 import hashlib
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -21,6 +22,14 @@ class Written(BaseModel):
     opened_table: bool = False
 
 
+class Edit(NamedTuple):
+    """What one file should become."""
+
+    text: str
+    written: Written  # what is ours in it afterwards
+    remarks: Sequence[str] = ()  # for the user; each follows the file's path
+
+
 class Receipt(BaseModel):
     """Paths are from the project, or else absolute."""
 
@@ -30,4 +39,5 @@ class Receipt(BaseModel):
 
 def digest(text: str) -> str:
     """The same whichever line ends git checked the file out with."""
-    return hashlib.sha256(text.replace("\r\n", "\n").encode()).hexdigest()[:16]
+    content = text.replace("\r\n", "\n").encode()
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -5,15 +5,16 @@ import re
 from researchkit.config.prompts import prompt
 from researchkit.config.vendors import data
 from researchkit.setup import blocks
-from researchkit.setup.receipt import Written, digest
-from researchkit.setup.servers import Edit
+from researchkit.setup.receipt import Edit, Written, digest
 
 _SKILL_MARK = "installed-by: researchkit"
 _BEGIN = "<!-- researchkit -->"
 _END = "<!-- /researchkit -->"
+_MARKER_LINE = re.compile(rf"^(?:{_BEGIN}|{_END})(?=\r?$)", re.MULTILINE)
 
 
-def _is_as_written(text: str, current: str, written: Written) -> bool:
+def _is_unedited(text: str, *, current: str, written: Written) -> bool:
+    """Whether it is what we write now, what the receipt says that we wrote, or what an earlier release wrote."""
     return digest(text) in (digest(current), written.digest, *data("released")["digests"])
 
 
@@ -23,28 +24,40 @@ def is_our_skill(text: str) -> bool:
 
 def with_skill(text: str, written: Written, skill: str, *, wanted: bool) -> Edit:
     if text and not is_our_skill(text):
-        return Edit(text, Written(), ["is not ours, and was kept."] if wanted else [])
-    if text and not _is_as_written(text, skill, written):
+        remarks = ["is not ours, and was kept."] if wanted else []
+        return Edit(text, Written(), remarks)
+    if text and not _is_unedited(text, current=skill, written=written):
         return Edit(text, Written(), ["was edited after it was installed, so it was kept as it is."])
     if not wanted:
-        return Edit("", Written(created=True), [])
-    is_current = digest(text) == digest(skill)
-    return Edit(text if is_current else skill, Written(created=written.created, digest=digest(skill)), [])
+        return Edit("", Written(created=True))
+    now_written = Written(created=written.created, digest=digest(skill))
+    if digest(text) == digest(skill):  # it keeps its own line ends
+        return Edit(text, now_written)
+    return Edit(skill, now_written)
 
 
 def with_instruction(text: str, written: Written, *, wanted: bool) -> Edit:
     block = f"{_BEGIN}\n{prompt('standing-instruction')}\n{_END}"
-    after = Written(created=written.created, digest=digest(block) if wanted else None)
-    marks = list(re.finditer(rf"^(?:{_BEGIN}|{_END})(?=\r?$)", text, re.MULTILINE))
-    if not marks:
-        return Edit(blocks.append(text, block) if wanted else text, after, [])
-    if [mark[0] for mark in marks] != [_BEGIN, _END]:
+    now_written = Written(created=written.created)
+    if wanted:
+        now_written.digest = digest(block)
+
+    markers = list(_MARKER_LINE.finditer(text))
+    if not markers:
+        if wanted:
+            text = blocks.append(text, block)
+        return Edit(text, now_written)
+    if [marker[0] for marker in markers] != [_BEGIN, _END]:
         remark = f"was kept as it is: it does not have one {_BEGIN} and then one {_END}. Mend that by hand."
         return Edit(text, written, [remark])
-    start, end = marks[0].start(), marks[1].end()
-    if not _is_as_written(text[start:end], block, written):
+    start = markers[0].start()
+    end = markers[1].end()
+    if not _is_unedited(text[start:end], current=block, written=written):
         return Edit(text, written, ["was kept as it is, since the text between our markers was edited."])
-    after.created |= written.digest is None  # with no receipt, a file that holds nothing else is ours
-    if wanted:
-        return Edit(text[:start] + block.replace("\n", blocks.line_end(text)) + text[end:], after, [])
-    return Edit(blocks.remove(text, start, end), after, [])
+
+    if written.digest is None:  # with no receipt, a file that holds nothing else is ours
+        now_written.created = True
+    if not wanted:
+        return Edit(blocks.remove(text, start, end), now_written)
+    block = block.replace("\n", blocks.line_end(text))
+    return Edit(text[:start] + block + text[end:], now_written)

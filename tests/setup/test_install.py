@@ -20,7 +20,12 @@ SKILLS = sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
 
 
 def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    """The bytes of each file under it, and None for each folder."""
+    return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def claudes_servers(project):
+    return json.loads((project / ".mcp.json").read_text())["mcpServers"]
 
 
 def test_it_keeps_what_is_there_is_idempotent_and_is_undone_to_the_byte(rig):
@@ -32,11 +37,9 @@ def test_it_keeps_what_is_there_is_idempotent_and_is_undone_to_the_byte(rig):
     assert snapshot(rig.project) == before
 
     rig.run("install", "--yes", "--instructions")
-    assert set(json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]) == {"other", "researchkit"}
-    assert (
-        "GEMINI_API_KEY"
-        in tomllib.loads((rig.project / ".codex/config.toml").read_text())["mcp_servers"]["researchkit"]["env_vars"]
-    )
+    assert set(claudes_servers(rig.project)) == {"other", "researchkit"}
+    codex_config = tomllib.loads((rig.project / ".codex/config.toml").read_text())
+    assert "GEMINI_API_KEY" in codex_config["mcp_servers"]["researchkit"]["env_vars"]
     assert '"XAI_API_KEY": "${env:XAI_API_KEY}"' in (rig.project / ".cursor/mcp.json").read_text()
     assert "second opinion" in (rig.project / "CLAUDE.md").read_text()
     assert len(list(rig.project.glob(".*/skills/*/SKILL.md"))) == 12
@@ -49,18 +52,17 @@ def test_it_keeps_what_is_there_is_idempotent_and_is_undone_to_the_byte(rig):
 def test_personas_come_and_go_and_other_peoples_names_are_left(rig):
     put(rig.project / ".mcp.json", THEIRS[".mcp.json"])
     skill = put(rig.project / ".claude/skills/council/SKILL.md", "mine")
-    files = [put(rig.project / f".researchkit/personas/{name}.md", "x") for name in ("critic", "other")]
+    critic = put(rig.project / ".researchkit/personas/critic.md", "x")
+    put(rig.project / ".researchkit/personas/other.md", "x")
     assert "another server called other" in rig.run("install", "-y").err
     config = rig.project / ".codex/config.toml"
     config.write_text(config.read_text().replace("[mcp_servers.other]", "# a note of mine\n[mcp_servers.other]"))
-    assert json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]["critic"]["args"][-2:] == [
-        "--persona",
-        "critic",
-    ]
-    files[0].unlink()
+    assert claudes_servers(rig.project)["critic"]["args"][-2:] == ["--persona", "critic"]
+    critic.unlink()
     rig.run("install", "-y")
-    assert json.loads((rig.project / ".mcp.json").read_text())["mcpServers"]["other"]["command"] == "x"
-    assert "critic" not in (rig.project / ".mcp.json").read_text() + config.read_text()
+    assert claudes_servers(rig.project)["other"]["command"] == "x"
+    assert "critic" not in (rig.project / ".mcp.json").read_text()
+    assert "critic" not in config.read_text()
     assert "# a note of mine" in config.read_text()
     assert skill.read_text() == "mine"
     assert not (rig.project / "CLAUDE.md").exists()
@@ -98,7 +100,8 @@ def test_the_commands_that_a_skill_shows_all_work(rig, skill):
     rig.configure('preset = "pair"')
     (rig.root / "bin/researchkit").symlink_to(COMMAND)
     rig.script(fitting)
-    done = rig.run("-ec", "".join(re.findall(r"```sh\n(.*?)```", body, re.DOTALL)), program="/bin/sh")
+    shell_blocks = re.findall(r"```sh\n(.*?)```", body, re.DOTALL)
+    done = rig.run("-ec", "".join(shell_blocks), program="/bin/sh")
     assert done.out.splitlines()[-1].startswith("session_id: rks_")
     assert rig.server.requests
 
@@ -106,7 +109,8 @@ def test_the_commands_that_a_skill_shows_all_work(rig, skill):
 def test_removing_one_host_leaves_the_skills_that_another_shares(rig):
     rig.run("install", "-y")
     rig.run("install", "-y", "--remove", "--host", "cursor")
-    assert [(rig.project / name).exists() for name in (".cursor", ".agents/skills/council")] == [False, True]
+    assert not (rig.project / ".cursor").exists()
+    assert (rig.project / ".agents/skills/council").exists()
 
 
 def test_a_variable_that_a_checked_in_entry_sets_is_pointed_out(rig):

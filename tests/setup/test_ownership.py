@@ -87,7 +87,8 @@ def test_what_the_user_added_to_our_entry_survives_an_update_and_a_removal(rig):
 
 def test_what_is_written_around_our_entry_afterwards_outlives_it(rig):
     rig.run("install", "--yes", "--instructions")
-    config, guide = rig.project / ".codex/config.toml", rig.project / "CLAUDE.md"
+    config = rig.project / ".codex/config.toml"
+    guide = rig.project / "CLAUDE.md"
     put(config, f'model = "x"\n\n{config.read_text()}\n# theirs\n[other]\na = 1\n')
     put(guide, f"Above.\n\n{guide.read_text()}\nBelow.\n")
     rig.run("install", "--yes", "--remove")
@@ -116,13 +117,15 @@ def test_a_user_install_is_undone_to_the_byte_and_keeps_a_files_mode(rig):
     assert config.stat().st_mode & 0o777 == 0o664
 
 
-def lines_of(*pieces):
-    lines = st.lists(
-        st.tuples(st.sampled_from(pieces), st.sampled_from(["\n", "\n", "\r\n"])), unique_by=lambda x: x[0]
-    )
-    return st.builds(
-        lambda chosen, cut: "".join(a + b for a, b in chosen).rstrip("\r\n" if cut else ""), lines, st.booleans()
-    )
+@st.composite
+def lines_of(draw, *pieces):
+    """Some of the pieces, in any order, with mixed line ends and perhaps none after the last."""
+    text = ""
+    for piece in draw(st.lists(st.sampled_from(pieces), unique=True)):
+        text += piece + draw(st.sampled_from(["\n", "\n", "\r\n"]))
+    if draw(st.booleans()):
+        return text.rstrip("\r\n")
+    return text
 
 
 TOML = lines_of(
@@ -168,7 +171,8 @@ def test_any_files_keep_all_that_they_held_and_get_their_bytes_back(project, tom
     assert text_of(".codex/config.toml").startswith(toml)
     assert text_of("AGENTS.md").startswith(markdown)
     document = jsonc.loads(text_of(".cursor/mcp.json"))
-    del document["mcpServers"]["researchkit"], document["mcpServers"]["critic"]
+    del document["mcpServers"]["researchkit"]
+    del document["mcpServers"]["critic"]
     assert document == {"mcpServers": {}} | jsonc.loads(settings)
     assert run(remove=False).changes == []
     run(remove=True)

@@ -1,0 +1,123 @@
+"""The table of MCP servers in a host's config. Every edit is proved to have left the rest of the file as it was."""
+
+from typing import Any
+
+from researchkit.config import jsonc
+from researchkit.config.documents import parse_toml
+from researchkit.setup import json_edit, toml_edit
+from researchkit.setup.hosts import AgentHost, Json
+from researchkit.setup.receipt import Written
+
+
+def parse(host: AgentHost, text: str) -> Json:
+    document = parse_toml(text) if host.is_toml else jsonc.loads(text)
+    if not isinstance(document, dict):
+        raise ValueError("it is not a table of settings")
+    return document
+
+
+def servers(host: AgentHost, text: str) -> Json:
+    """Raises ValueError when the text cannot be parsed."""
+    table = parse(host, text).get(host.servers_key, {})
+    if not isinstance(table, dict):
+        raise ValueError(f"{host.servers_key} is not a table of servers")
+    return table
+
+
+def with_servers(host: AgentHost, text: str, *, present: Json, expected: Json, written: Written) -> str:
+    """The text with the `expected` servers in place of those `present`. Raises ValueError when that is not safe."""
+    if host.is_toml:
+        edited = _edit_toml(text, host.servers_key, present=present, expected=expected)
+    else:
+        edited = _edit_json(text, host.servers_key, present=present, expected=expected, written=written)
+    _prove(host, before=text, after=edited, expected=expected)
+    return edited
+
+
+def _edit_toml(text: str, key: str, *, present: Json, expected: Json) -> str:
+    for name in reversed(present):
+        if name not in expected:
+            text = toml_edit.remove_table(text, [key, name])
+    for name, entry in expected.items():
+        if name not in present:
+            text = toml_edit.add_table(text, [key, name], entry)
+        else:
+            for setting in _settings_to_write(present[name], entry):
+                text = toml_edit.set_key(text, [key, name, setting], entry[setting])
+    return text
+
+
+def _edit_json(text: str, key: str, *, present: Json, expected: Json, written: Written) -> str:
+    """Notes in `written` what it adds around the entries, and takes that out with the last of them."""
+    if any(name not in present for name in expected):
+        text = _with_table(text, key, written)
+    for name, entry in expected.items():
+        if name not in present:
+            text = json_edit.put(text, [key, name], entry)
+        else:
+            for setting in _settings_to_write(present[name], entry):
+                text = json_edit.put(text, [key, name, setting], entry[setting])
+    for name in present.keys() - expected.keys():
+        text = json_edit.remove(text, [key, name])
+    if present and not expected:
+        text = _without_table(text, key, written)
+    return text
+
+
+def _settings_to_write(present: Json, wanted: Json) -> list[str]:
+    if wanted is present:  # someone else's entry, which may hold a NaN that differs from itself
+        return []
+    return [setting for setting in wanted if wanted[setting] != present.get(setting)]
+
+
+def _with_table(text: str, key: str, written: Written) -> str:
+    if not text.strip():
+        written.added_root = True
+        text += "{}\n"
+    if key not in jsonc.loads(text):
+        written.added_table = True
+        written.opened_root = json_edit.is_bare(text, [])
+        text = json_edit.put(text, [key], {})
+    if json_edit.is_bare(text, [key]):
+        written.opened_table = True
+    return text
+
+
+def _without_table(text: str, key: str, written: Written) -> str:
+    if written.added_table and json_edit.is_empty(text, [key]):
+        text = json_edit.remove(text, [key])
+    elif written.opened_table:
+        text = json_edit.make_bare(text, [key])
+    if written.opened_root:
+        text = json_edit.make_bare(text, [])
+    if written.added_root and text.strip() == "{}":
+        text = text[: text.index("{")]
+    return text
+
+
+def _prove(host: AgentHost, *, before: str, after: str, expected: Json) -> None:
+    if not _changes_only_the_servers(host, before=before, after=after, expected=expected):
+        raise ValueError(f"its {host.servers_key} is written in a way that cannot be edited without changing the rest")
+    comments = toml_edit.comments if host.is_toml else jsonc.comments
+    if comments(before) != comments(after):
+        raise ValueError("the edit would lose a comment inside our entry")
+
+
+def _changes_only_the_servers(host: AgentHost, *, before: str, after: str, expected: Json) -> bool:
+    try:
+        # As text, so that a NaN equals itself.
+        same_settings = repr(_other_settings(host, before)) == repr(_other_settings(host, after))
+        same_servers = repr(_with_sorted_keys(servers(host, after))) == repr(_with_sorted_keys(expected))
+    except ValueError:
+        return False
+    return same_settings and same_servers
+
+
+def _other_settings(host: AgentHost, text: str) -> Json:
+    return {key: value for key, value in parse(host, text).items() if key != host.servers_key}
+
+
+def _with_sorted_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _with_sorted_keys(value[key]) for key in sorted(value)}

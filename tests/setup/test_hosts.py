@@ -1,0 +1,30 @@
+import pytest
+
+from researchkit.setup.hosts import Places, agent_hosts
+
+
+@pytest.fixture
+def user_places(monkeypatch, tmp_path):
+    """Looks up a host's places for a user who has moved no folder."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+    monkeypatch.delenv("CODEX_HOME", raising=False)
+    return lambda name: agent_hosts()[name].places(project=None)
+
+
+def test_claudes_config_lies_beside_its_folder_until_that_is_moved(user_places, monkeypatch, tmp_path):
+    home = tmp_path / "home"
+    assert user_places("claude") == Places(home / ".claude.json", home / ".claude/skills", home / ".claude/CLAUDE.md")
+    moved = tmp_path / "moved"
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(moved))
+    assert user_places("claude") == Places(moved / ".claude.json", moved / "skills", moved / "CLAUDE.md")
+
+
+def test_the_shared_skills_stay_in_the_home_when_codexs_folder_is_moved(user_places, monkeypatch, tmp_path):
+    moved = tmp_path / "moved"
+    monkeypatch.setenv("CODEX_HOME", str(moved))
+    assert user_places("codex") == Places(moved / "config.toml", tmp_path / "home/.agents/skills", moved / "AGENTS.md")
+
+
+def test_cursor_has_no_instructions_file_for_the_user(user_places):
+    assert user_places("cursor").instructions is None
