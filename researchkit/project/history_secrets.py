@@ -72,6 +72,8 @@ class HistorySecrets:
 
     def _read(self) -> Path:
         """Finds the hidden names and blobs. Returns the top of the repository."""
+        self._names = set()  # an earlier try may have failed halfway
+        self._blobs = set()
         top = real_path(Git(self._root).line("rev-parse", "--show-toplevel"))
         git = Git(top)
         history = _read_history(git)

@@ -158,7 +158,9 @@ def _redact(report: DoctorReport, redact: Redactor) -> None:
     """Changes each field that may repeat what a CLI or a setting said."""
     if report.os_layer.problem:
         report.os_layer.problem = redact(report.os_layer.problem)
+    report.notices = [redact(notice) for notice in report.notices]
     for check in report.harnesses:
+        check.billing_warnings = [redact(warning) for warning in check.billing_warnings]
         check.caveats = [redact(caveat) for caveat in check.caveats]
         for problem in check.problems:
             _redact_problem(problem, redact)

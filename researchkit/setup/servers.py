@@ -33,7 +33,7 @@ def register(host: AgentHost, text: str, written: Written, wanted: Mapping[str, 
     expected = dict(present)
     remarks = []
 
-    no_longer_wanted = ours.keys() - wanted.keys()
+    no_longer_wanted = sorted(ours.keys() - wanted.keys())
     for name in no_longer_wanted:
         if changed := _changed_keys(present[name], ours[name]):
             now_written.servers[name] = ours[name]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from researchkit.project import history_secrets
+from researchkit.project.git import GitError
 from researchkit.project.snapshot import INDEX, Snapshot
 from researchkit.rehearsal.world import put
 from tests.door.calling import Caller
@@ -158,3 +160,25 @@ def test_a_filtered_log_follows_a_rename(rig, call):
 def test_a_shallow_clone_says_so(rig, call):
     rig.git("clone", "--depth", "1", rig.project.as_uri(), rig.root / "clone")
     assert "shallow" in Caller(tree_of(rig.root / "clone"))("blame", path="src/a.py")
+
+
+def test_a_failed_reading_of_the_history_hides_no_less_on_the_next_try(rig, home, monkeypatch):
+    for version in ("the first version\n", SECRET, "harmless by now\n"):
+        put(rig.project / "a.txt", version)
+        rig.commit()
+    put(rig.project / "b.txt", "the first version\n")
+    rig.commit()
+    put(rig.project / ".env", SECRET)
+    past = history_secrets.HistorySecrets(rig.project, tree_of(rig.project).secrets)
+    not_tiny = history_secrets._not_tiny
+
+    def failing_halfway(git, blobs):
+        if "a.txt" in past._names:
+            raise GitError(git.folder, b"it broke")
+        return not_tiny(git, blobs)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(history_secrets, "_not_tiny", failing_halfway)
+        with pytest.raises(GitError):
+            past.hides("b.txt")
+    assert past.hides("b.txt")

@@ -4,6 +4,8 @@ import hashlib
 
 import pytest
 
+from researchkit.harnesses.codex import user as codex_user
+from researchkit.harnesses.contract import Host
 from researchkit.rehearsal.world import DUMMY_KEY, put
 from tests.harnesses.logins import LOGIN, claude_login, codex_login, credential, grok_login
 
@@ -72,3 +74,11 @@ def test_kimis_login_survives_its_private_home(rig, vendor):
     put(rig.home / f".kimi-code/credentials/{name}.json", token | {"scope": "kimi-code", "token_type": "Bearer"})
     rig.ask("q", vendor)
     assert credential(rig, vendor) == LOGIN
+
+
+def test_codexs_own_providers_do_not_hide_those_of_the_system(tmp_path):
+    files = {
+        "system config.toml": 'model_provider = "firm"\n[model_providers.firm]\nbase_url = "https://example.com"',
+        "config.toml": '[model_providers.mine]\nbase_url = "https://example.org"',
+    }
+    assert codex_user.provider(Host({}, tmp_path, files))["base_url"] == "https://example.com"

@@ -28,3 +28,8 @@ def test_the_shared_skills_stay_in_the_home_when_codexs_folder_is_moved(user_pla
 
 def test_cursor_has_no_instructions_file_for_the_user(user_places):
     assert user_places("cursor").instructions is None
+
+
+def test_geminis_variable_names_the_folder_above_its_own(user_places, monkeypatch, tmp_path):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "moved"))
+    assert user_places("gemini").config == tmp_path / "moved/.gemini/settings.json"

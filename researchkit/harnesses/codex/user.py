@@ -38,7 +38,17 @@ def config(host: Host) -> Json:
     own = parsed(host, "config.toml")
     system = parsed(host, "system config.toml")
     profile = table(own, "profiles", string(own, "profile") or "")
-    return system | own | profile
+    return _layered(_layered(system, own), profile)
+
+
+def _layered(below: Json, above: Json) -> Json:
+    """Codex merges its layers table by table."""
+    merged = dict(below)
+    for key, value in above.items():
+        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+            value = _layered(merged[key], value)
+        merged[key] = value
+    return merged
 
 
 def provider_name(host: Host) -> str:
