@@ -12,6 +12,7 @@ from researchkit.config.vendors import vendors
 from researchkit.process import network, sandbox
 from researchkit.rehearsal.world import world
 from researchkit.setup import pinned
+from tests import tools
 from tests.rig import OLDEST, Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,6 +30,7 @@ def pytest_configure(config):
         wanted = [(name, row.pinned) for name, row in vendors().items() if node_version() >= row.node]
         for name, version in [*wanted, *OLDEST]:
             pinned.fetch(name, version)
+        tools.fetch()
     if not network.leave() and os.environ.get("CI") and sys.platform == "linux":
         raise pytest.UsageError("CI needs network namespaces, to keep the CLIs on loopback.")
 

@@ -24,6 +24,7 @@ jobs:
       - uses: actions/setup-node@v7
         with:
           node-version: 22
+      - uses: mamba-org/setup-micromamba@v2
       - name: Keep the pinned CLIs
         uses: actions/cache@v6
         with:

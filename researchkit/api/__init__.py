@@ -11,7 +11,7 @@ from researchkit.config.paths import project_dir, real_path
 from researchkit.display import documents
 from researchkit.engine import follow
 from researchkit.errors import ResearchKitError
-from researchkit.modes import conversation, decisions, persona_catalog, personas
+from researchkit.modes import conversation, decisions, mode_of, persona_catalog, personas
 from researchkit.sessions import index
 from researchkit.sessions.store import Session
 
@@ -36,6 +36,17 @@ def advise(question: str, **options: Unpack[types.AdviseOptions]) -> types.Turn:
 def council(question: str, **options: Unpack[types.CouncilOptions]) -> types.Turn:
     """As `ask`, with the chair's result under `verdict`."""
     return calls.run("council", options, question=question)
+
+
+def review(focus: str | None = None, **options: Unpack[types.ReviewOptions]) -> types.Turn:
+    """A review or a re-review, under `review`. With `fail_on`, its `gate` lists the findings that block."""
+    return calls.run("review", options, question=focus)
+
+
+def review_report(session: str, format: str = "markdown") -> str:
+    """A review's newest result as markdown, sarif, rdjson or github."""
+    found = _find(session, "review")
+    return mode_of("review").in_format(format, found.turn(found.turn_number(None)))
 
 
 def explore(topic: str, **options: Unpack[types.ExploreOptions]) -> types.Turn:

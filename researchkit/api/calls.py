@@ -21,7 +21,20 @@ from researchkit.sessions import events
 # `researchkit.aio` sets these around a call.
 SHOULD_STOP: ContextVar[ShouldStop] = ContextVar("should_stop", default=never)
 ON_EVENT: ContextVar[Callable[[Json], None] | None] = ContextVar("on_event", default=None)
-_LISTS = ("harnesses", "context_files", "add_dirs", "only", "add", "drop", "tried", "constraint", "prior")
+_LISTS = (
+    "harnesses",
+    "context_files",
+    "add_dirs",
+    "only",
+    "add",
+    "drop",
+    "tried",
+    "constraint",
+    "prior",
+    "paths",
+    "dismiss",
+    "reopen",
+)
 
 
 def run(kind: str, options: Mapping[str, Any], **more: Any) -> types.Turn:
@@ -44,7 +57,7 @@ def run(kind: str, options: Mapping[str, Any], **more: Any) -> types.Turn:
 
 
 def as_list(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | Path) else list(values or ())
+    return [values] if isinstance(values, str | int | Path) else list(values or ())
 
 
 def listener() -> events.Listener:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 Texts = str | Sequence[str]
 Paths = str | Path | Sequence[str | Path]
+Severity = Literal["critical", "high", "medium", "low"]
 
 
 class Running(TypedDict, total=False):
@@ -54,6 +55,21 @@ class AdviseOptions(Changes, Members):
 
 class CouncilOptions(InProject, Chaired):
     pass
+
+
+class ReviewOptions(InProject, Members, total=False):
+    staged: bool
+    commit: str | None
+    paths: Paths
+    fail_on: Severity | None
+    session: str | None
+    resume: bool  # --continue
+    dismiss: int | Sequence[int]
+    why: str | None
+    reopen: int | Sequence[int]
+    checker: str | None
+    no_check: bool
+    jobs: int | None
 
 
 class ExploreOptions(Running, Chaired):
@@ -162,6 +178,83 @@ class Adviser(TypedDict):
     model_status: Literal["verified", "requested"]
 
 
+class Report(TypedDict):
+    seat: str
+    title: str
+    detail: str
+    severity: Severity
+    path: str | None
+    line: int | None
+    family: str
+    turn: int
+    failed_citations: list[str]
+
+
+class Excerpt(TypedDict):
+    first_line: int
+    lines: list[str]
+
+
+class Finding(TypedDict):
+    id: int
+    severity: Severity
+    status: Literal["open", "fixed", "dismissed", "rejected", "deferred"]
+    check: Literal["confirmed", "rejected", "unsure", "unchecked"]
+    title: str
+    detail: str
+    path: str | None
+    line: int | None
+    place_problem: str | None
+    in_project: bool
+    code: Excerpt | None
+    seats: list[str]
+    reports: list[Report]
+    checker: str | None
+    reason: str | None
+    why: str | None
+    found_in_turn: int
+
+
+class NamedFile(TypedDict):
+    path: str
+    reason: str
+
+
+class Failure(TypedDict):
+    seat: str
+    role: Literal["finder", "checker"]
+    error: Error
+
+
+class Coverage(TypedDict):
+    files: int
+    reviewed: int
+    reviewed_by: dict[str, int]
+    families: int
+    opened: int
+    unreviewed: list[NamedFile]
+    skipped: list[NamedFile]
+    failures: list[Failure]
+    unchecked: list[int]
+    finished: bool
+
+
+class Gate(TypedDict):
+    fail_on: Severity
+    blocking: list[int]
+
+
+class Review(TypedDict):
+    outcome: Literal["findings", "clean", "incomplete", "nothing_to_review"]
+    findings: list[Finding]
+    coverage: Coverage
+    scope: str
+    folder: str
+    rules: list[str]
+    gate: Gate | None
+    again: str
+
+
 class Turn(TypedDict):
     """The keys that are not required come from the turn's mode."""
 
@@ -178,6 +271,7 @@ class Turn(TypedDict):
     notices: list[str]
     attachments: list[str]
     verdict: NotRequired[Verdict | None]
+    review: NotRequired[Review | None]
     chairs: NotRequired[list[Answer]]
     sources: NotRequired[list[Source] | None]
     adviser: NotRequired[Adviser | None]

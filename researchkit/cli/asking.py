@@ -12,7 +12,7 @@ from researchkit.engine.jobs import Job
 from researchkit.engine.run import started
 from researchkit.errors import ResearchKitError
 from researchkit.modes import mode_of, worker
-from researchkit.modes.mode import Mode
+from researchkit.modes.mode import MARKDOWN, Mode
 from researchkit.process import signals
 from researchkit.project.attachments import read_stdin, stdin_has_data
 from researchkit.sessions import events
@@ -21,7 +21,18 @@ from researchkit.sessions.store import Session
 
 Flags = dict[str, Any]
 # Flags that say how the command behaves. Every other is an option of its mode.
-_OF_THE_COMMAND = ("words", "as_json", "as_jsonl", "verbose", "detach", "dry_run", "relay", "listing", "interactive")
+_OF_THE_COMMAND = (
+    "words",
+    "as_json",
+    "as_jsonl",
+    "verbose",
+    "detach",
+    "dry_run",
+    "relay",
+    "listing",
+    "interactive",
+    "format_name",
+)
 _EXCLUSIVE = {"verbose": "-v", "detach": "--detach", "dry_run": "--dry-run"}
 
 
@@ -65,9 +76,24 @@ def form_of(flags: Flags) -> Form:
     return "json" if flags["as_json"] else "text"
 
 
+def format_of(kind: str, flags: Flags) -> str:
+    name: str | None = flags.get("format_name")
+    if name is None:
+        return MARKDOWN
+    mode_of(kind).require_format(name)
+    others = {"as_json": "--json", "as_jsonl": "--jsonl"}
+    if name != MARKDOWN:
+        others |= _EXCLUSIVE
+    for other, flag in others.items():
+        if flags.get(other):
+            raise options.clash("--format", flag)
+    return name
+
+
 def run(job: Job, flags: Flags) -> int:
     """Preview, detach or run the job, as the flags say. Returns the exit code."""
     form = form_of(flags)
+    format_name = format_of(job.kind, flags)
     given = [flag for name, flag in _EXCLUSIVE.items() if flags.get(name)]
     if len(given) > 1:
         raise options.clash(given[0], given[1])
@@ -77,7 +103,7 @@ def run(job: Job, flags: Flags) -> int:
         return _preview(job, form)
     if flags["detach"]:
         return _detach(job, form)
-    return run_on_screen(job, form=form, verbose=flags.get("verbose", False)).exit_code
+    return run_on_screen(job, form=form, verbose=flags.get("verbose", False), format_name=format_name).exit_code
 
 
 def _preview(job: Job, form: Form) -> int:
@@ -108,11 +134,16 @@ def _detach(job: Job, form: Form) -> int:
 
 
 def run_on_screen(
-    job: Job, *, form: Form = "text", verbose: bool = False, end: Callable[[Screen, Turn], None] = Screen.conclude
+    job: Job,
+    *,
+    form: Form = "text",
+    verbose: bool = False,
+    format_name: str = MARKDOWN,
+    end: Callable[[Screen, Turn], None] = Screen.conclude,
 ) -> Finished:
     with signals.deferred() as interrupt:
         submitted = jobs.submit(job)
-        screen = Screen(submitted.session.id, job.kind, form=form, verbose=verbose)
+        screen = Screen(submitted.session.id, job.kind, form=form, verbose=verbose, format_name=format_name)
         turn = worker.run_here(submitted, screen, interrupt)
         end(screen, turn)
         screen.close(interrupt)
@@ -124,7 +155,10 @@ def exit_code(kind: str, turn: Turn, signal: int | None) -> int:
         return 128 + signal
     if turn.status == "running":
         return 3
-    return 0 if mode_of(kind).succeeded(turn) else 1
+    mode = mode_of(kind)
+    if mode.fails_gate(mode.result_of(turn)):
+        return 4
+    return 0 if mode.succeeded(turn) else 1
 
 
 def report(document: documents.Json, markdown: str, form: Form) -> None:

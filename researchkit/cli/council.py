@@ -24,7 +24,7 @@ def council(**flags: Any) -> int:
 
     \b
       researchkit council "Should retries move into the HTTP client?"
-      researchkit council "Is this ready to merge?" --base main --lenses -v
+      researchkit council "Is this the right design?" --base main --lenses -v
     """
     from researchkit.cli import asking
     from researchkit.modes.council import COUNCIL

@@ -15,6 +15,7 @@ COMMANDS = {
     "Ask several vendors": {
         "advise-session": ("conversation", "Talk with every member about this project, and follow up."),
         "advise": ("conversation", "Ask one cold question: no memory, no project."),
+        "review": ("review", "Have a change reviewed: findings that are checked, ranked and gated."),
         "council": ("council", "Get one verdict, with its dissent."),
         "explore": ("council", "Get a verdict from the web instead of the project."),
     },

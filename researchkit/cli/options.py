@@ -33,6 +33,9 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_jsonl = click.option("--jsonl", "as_jsonl", is_flag=True, help="Print the turn's events as they happen, one a line.")
+format_name = click.option(
+    "--format", "format_name", metavar="FORMAT", help="A review as markdown, sarif, rdjson or github (annotations)."
+)
 cwd = click.option("--cwd", metavar="DIR", help="The project; by default the current folder.")
 session = click.option(
     "--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last."

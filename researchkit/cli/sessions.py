@@ -1,6 +1,6 @@
 """`sessions`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -129,9 +129,10 @@ def _print_progress(session: "Session", number: int, only_seat: str | None) -> N
 @options.verbose
 @options.as_json
 @options.as_jsonl
-def wait(reference: str, number: int | None, timeout: float | None, verbose: bool, **forms: bool) -> int:
+@options.format_name
+def wait(reference: str, number: int | None, timeout: float | None, **flags: Any) -> int:
     """Print the newest turn's answers as they come."""
-    from researchkit.cli.asking import exit_code, form_of
+    from researchkit.cli.asking import exit_code, form_of, format_of
     from researchkit.display.screen import Screen
     from researchkit.engine.follow import follow
     from researchkit.process import signals
@@ -140,7 +141,8 @@ def wait(reference: str, number: int | None, timeout: float | None, verbose: boo
     header = session.header()
     number = session.turn_number(number)
     with signals.deferred() as interrupt:
-        screen = Screen(session.id, header.kind, form=form_of(forms), verbose=verbose)
+        format_name = format_of(header.kind, flags)
+        screen = Screen(session.id, header.kind, form=form_of(flags), verbose=flags["verbose"], format_name=format_name)
         turn = follow(session, number, screen, timeout, interrupt)
         if turn.status == "running":
             screen.notice(f"The turn goes on. Wait again, or end it with: researchkit sessions cancel {session.id}")

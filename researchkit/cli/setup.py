@@ -83,7 +83,7 @@ def _run_drill(specs: tuple[str, ...], *, as_json: bool) -> int:
 
 @click.command()
 def demo() -> int:
-    """Run a question and a follow-up through the real CLIs, against a scripted model.
+    """Run a question, a follow-up and a review through the real CLIs, against a scripted model.
 
     It needs no account, and fetches the CLIs that are missing into the cache folder with npm.
     """

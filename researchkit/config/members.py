@@ -18,6 +18,11 @@ class Member(NamedTuple):
     model: str | None = None
     effort: str | None = None
 
+    @property
+    def family(self) -> str:
+        """Whose model it is. Members of one family share their errors, and count as one opinion."""
+        return self.harness
+
     def __str__(self) -> str:
         spec = self.harness
         if self.model:

@@ -1,6 +1,7 @@
 """Text as people save it: with a BOM, as UTF-16 or a legacy code page, with any line ending."""
 
 import codecs
+import json
 import re
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -17,6 +18,7 @@ _BOMS = (
 _SAMPLE = 8192
 _CONTROL = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
 _OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?:vso)?(?=\[)", re.MULTILINE)
 _HIGH_RUN = re.compile(rb"[\x80-\xff]{4}")
 
 
@@ -152,6 +154,17 @@ def inert(text: str) -> str:
 
 def _picture(control: re.Match[str]) -> str:
     return chr(0x2400 + ord(control[0])) if control[0] < " " else "\ufffd"
+
+
+def without_commands(text: str) -> str:
+    """A CI runner obeys a line of a job's output that starts with ::, and ##[ or ##vso[ anywhere in one."""
+    return _CI_COMMAND.sub(r"\g<0>\\", text)
+
+
+def as_json(value: object, *, indent: int | None = None) -> str:
+    """With the same value, but nothing that a terminal or a CI runner would obey."""
+    text = json.dumps(value, indent=indent).replace("\x7f", "\\u007f")
+    return re.sub(r"(##(?:vso)?)\[", r"\1\\u005b", text)
 
 
 def one_line(text: str, width: int) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from researchkit.display import documents, markdown, streams
 from researchkit.modes import mode_of
+from researchkit.modes.mode import MARKDOWN
 from researchkit.sessions import events
 from researchkit.sessions.events import Event
 from researchkit.sessions.model import SEATS_ROUND, Answer, Turn
@@ -43,7 +44,11 @@ def print_result(kind: str, turn: Turn) -> None:
 class Screen:
     """A listener. Its public methods only queue work, and may be called from any thread."""
 
-    def __init__(self, session_id: str, kind: str, *, form: Form = "text", verbose: bool = False) -> None:
+    def __init__(
+        self, session_id: str, kind: str, *, form: Form = "text", verbose: bool = False, format_name: str = MARKDOWN
+    ) -> None:
+        """With another format than Markdown, standard output gets only the result in that format."""
+        self._format = format_name
         self._id = session_id
         self._kind = kind
         self._mode = mode_of(kind)
@@ -70,7 +75,12 @@ class Screen:
 
     def conclude(self, turn: Turn) -> None:
         """The result, and then the id, which is always the last line."""
-        if self._form == "text":
+        if self._format != MARKDOWN:
+            if document := self._mode.in_format(self._format, turn):
+                self._print(partial(streams.write, streams.STDOUT, f"{document}\n"))
+            self.trouble(turn)
+            self.notice(f"session_id: {self._id}")
+        elif self._form == "text":
             self.result(turn)
             self._print(partial(streams.out, f"session_id: {self._id}"))
         else:
@@ -88,7 +98,11 @@ class Screen:
             self.notice(f"{turn.error.message} {turn.error.hint}")
         elif turn.status == "cancelled" and not self._mode.answers_are_output:
             self.notice("It was cancelled before it had its result.")
-        elif all(answer.error and answer.error.kind == "not_installed" for answer in asked):
+        elif (
+            asked
+            and turn.status == "failed"
+            and all(answer.error and answer.error.kind == "not_installed" for answer in asked)
+        ):
             self.notice("No CLI that was asked is installed. Install one as shown, or try `researchkit demo`.")
 
     def close(self, interrupted: Callable[[], bool]) -> None:

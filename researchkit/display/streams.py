@@ -1,11 +1,10 @@
 """Writing to stdout and stderr: never a control character, and never an exception when the reader has gone."""
 
 import errno
-import json
 import os
 import select
 
-from researchkit.config.text import inert
+from researchkit.config.text import as_json, inert, without_commands
 
 STDOUT, STDERR = 1, 2
 
@@ -24,7 +23,9 @@ def write(descriptor: int, text: str) -> None:
 
 
 def out(text: str = "") -> None:
-    write(STDOUT, inert(text) + "\n")
+    is_in_ci = any(os.environ.get(name) for name in ("GITHUB_ACTIONS", "TF_BUILD"))
+    text = inert(text)
+    write(STDOUT, (without_commands(text) if is_in_ci else text) + "\n")
 
 
 def err(text: str) -> None:
@@ -32,16 +33,16 @@ def err(text: str) -> None:
         from textwrap import fill
 
         text = "\n".join(fill(line, width, break_long_words=False, break_on_hyphens=False) for line in text.split("\n"))
-    write(STDERR, inert(text) + "\n")
+    write(STDERR, without_commands(inert(text)) + "\n")
 
 
 def out_json(value: object) -> None:
-    write(STDOUT, json.dumps(value, indent=2).replace("\x7f", "\\u007f") + "\n")
+    write(STDOUT, as_json(value, indent=2) + "\n")
 
 
 def out_line(value: object) -> None:
     """JSON on one line."""
-    write(STDOUT, json.dumps(value).replace("\x7f", "\\u007f") + "\n")
+    write(STDOUT, as_json(value) + "\n")
 
 
 def is_terminal(descriptor: int) -> bool:

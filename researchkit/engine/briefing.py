@@ -42,7 +42,7 @@ def system_prompt(policy: Policy, workspace: Workspace) -> str:
         return policy.system
     if policy.replace_system:
         return paragraphs(policy.system, where_the_project_is(policy, workspace))
-    guides = _guides(workspace)
+    guides = _guides(workspace) if policy.points_to_guides else []
     pointer = prompt("guides", files=" and ".join(guides)) if guides else None
     return paragraphs(policy.system, where_the_project_is(policy, workspace), prompt("grounding"), pointer)
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from researchkit.config import members, private, text
 from researchkit.config.members import Member, Skipped
@@ -16,7 +16,7 @@ from researchkit.errors import ResearchKitError, suggest
 from researchkit.process import programs
 from researchkit.sessions import leftovers, locks
 from researchkit.sessions.model import Answer, Attached, Header, Policy, Problem, Seat, Turn, now
-from researchkit.sessions.store import Files, Session, storage_error
+from researchkit.sessions.store import ATTACHMENTS, MATERIALS, Files, Session, storage_error
 
 
 @dataclass
@@ -32,6 +32,8 @@ class Job:
     skipped: Sequence[Skipped] = ()
     attachments: Sequence[Attached] = ()
     files: Files = field(default_factory=dict)  # the content of the attachments that are offered as files
+    materials: dict[str, IO[bytes]] = field(default_factory=dict)  # files that the mode keeps for itself
+    asks_no_seat: bool = False
     added_dirs: Sequence[str] = ()  # kept for the session
     others: Sequence[Member] = ()  # who else may be asked, such as a chair
     given: Sequence[Answer] = ()  # answers from elsewhere that this turn starts with
@@ -75,7 +77,7 @@ class Job:
         )
 
     def _placeholders(self, seats: list[Seat]) -> list[Answer]:
-        if not seats and not self.given:
+        if not seats and not self.given and not self.asks_no_seat:
             raise nobody_left()
         quorum = self.policy.quorum
         if quorum is not None and not 0 < quorum <= len(seats):
@@ -95,6 +97,8 @@ class Job:
 
     def _seat(self, header: Header) -> list[Seat]:
         reseat(header, self.join, self.drop)
+        if self.asks_no_seat:
+            return []
         only = {_seat_named(header, name).seat for name in self.only}
         return [seat for seat in header.active if not only or seat.seat in only]
 
@@ -149,9 +153,13 @@ def submit(job: Job) -> SubmittedTurn:
 
 
 def _store(job: Job) -> SubmittedTurn:
+    files = {f"{ATTACHMENTS}/{name}": content for name, content in job.files.items()}
+    files |= {f"{MATERIALS}/{name}": content for name, content in job.materials.items()}
     if job.session:
-        return SubmittedTurn(job.session, job.kind, *job.session.append(job.turn, job.files))
-    session, turn, lock = Session.create(job.header(), job.turn, job.files)
+        session = job.session
+        turn, lock = session.append(job.turn, files)
+    else:
+        session, turn, lock = Session.create(job.header(), job.turn, files)
     return SubmittedTurn(session, job.kind, turn, lock)
 
 

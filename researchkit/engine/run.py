@@ -20,6 +20,7 @@ from researchkit.engine.recorder import Recorder
 from researchkit.engine.workspace import Workspace
 from researchkit.errors import ResearchKitError
 from researchkit.process.threads import in_thread
+from researchkit.project.tree import Tree
 from researchkit.sessions import events, leftovers
 from researchkit.sessions.events import Listener
 from researchkit.sessions.model import SEATS_ROUND, Answer, Memory, Problem, Round, Turn, now
@@ -44,6 +45,8 @@ class Run:
         self.turn = submitted.turn
         self._recorder = recorder
         self._context: TurnContext | None = None
+        self._saved: Turn | None = None
+        self.needs_an_answer = True  # the turn fails if no seat answers
 
     async def ask_seats(self, shape: type[BaseModel] | None = None) -> list[Answer]:
         """The round in which the session's own members get the turn's question. It fills `turn.answers`."""
@@ -59,9 +62,48 @@ class Run:
         self._store(self.turn.with_round(Round(name=name, answers=waiting)))
         return await self._round(name, waiting, members, question)
 
-    def report(self, result: BaseModel) -> None:
-        """The mode's result so far. Its fields become fields of the JSON output."""
-        self.turn = self.turn.model_copy(update={"result": result.model_dump()})
+    async def ask_one(
+        self, name: str, label: str, member: Member, question: Question, *, then: Callable[[Answer], Awaitable[None]]
+    ) -> Answer:
+        """One more member in the round `name`, for a round in which each gets a question of its own.
+
+        `then` gets the answer as soon as there is one, and is not cancelled. This returns when the process is gone.
+        """
+        context = await self._turn_context()
+        placeholder = _placeholder(label, member)
+        member_run = MemberRun(context, question, placeholder, member, partial(self._keep_replaced, name))
+        self._store(self.turn.with_answer(name, placeholder))
+        delivered: list[Answer] = []
+
+        async def hand_on(answer: Answer) -> None:
+            with anyio.CancelScope(shield=True):
+                await then(answer)
+
+        def deliver(_: MemberRun, answer: Answer) -> None:
+            delivered.append(answer)
+            self._keep(name, answer, member_run.memory)
+            tasks.start_soon(hand_on, answer)
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                await member_run.run(deliver)
+        finally:
+            if not delivered:
+                self._keep(name, member_run.cancelled(notes=[]))
+        return delivered[0]
+
+    def answer_for_seat(self, answer: Answer) -> None:
+        """In place of `ask_seats`: a seat's entry in `turn.answers`, made from what it said in other rounds."""
+        self._keep(SEATS_ROUND, answer)
+
+    async def tree(self) -> Tree:
+        """The project, as this turn's members see it."""
+        return (await self._turn_context()).workspace.tree
+
+    def report(self, result: BaseModel, state: BaseModel | None = None) -> None:
+        """The mode's result so far. Its fields become fields of the JSON output. `state` is only stored."""
+        changes = {"result": result.model_dump(), "state": state.model_dump(mode="json") if state else {}}
+        self._store(self.turn.model_copy(update=changes))
 
     def notice(self, text: str) -> None:
         self.turn = self.turn.model_copy(update={"notices": [*self.turn.notices, text]})
@@ -125,7 +167,14 @@ class Run:
 
     def _store(self, turn: Turn) -> None:
         self.turn = turn
-        self._recorder.store(partial(self.session.save, turn))
+        self._recorder.store(self._save_newest)
+
+    def _save_newest(self) -> None:
+        """On the recorder's thread. When steps come faster than the disk takes them, one write serves several."""
+        turn = self.turn
+        if turn is not self._saved:
+            self.session.save(turn)
+            self._saved = turn
 
     async def _turn_context(self) -> TurnContext:
         if self._context is not None:
@@ -166,7 +215,7 @@ def run_turn(submitted: SubmittedTurn, rounds: Rounds, listener: Listener, shoul
     except Exception as crash:
         error = log.internal_error(crash, session.folder)
     finally:
-        turn = _ended(run.turn, error, completed=completed)
+        turn = _ended(run, error, completed=completed)
         recorder.store(partial(session.finish, turn))
         for before, after in zip(run.turn.answers, turn.answers, strict=True):
             if before.status == "running":
@@ -204,10 +253,10 @@ async def _until_stopped(run: Run, rounds: Rounds, should_stop: ShouldStop) -> t
     return completed, error
 
 
-def _ended(turn: Turn, error: ResearchKitError | None, *, completed: bool) -> Turn:
-    turn = turn.model_copy(update={"finished_at": now()})
+def _ended(run: Run, error: ResearchKitError | None, *, completed: bool) -> Turn:
+    turn = run.turn.model_copy(update={"finished_at": now()})
     if error:
         return turn.ended("failed", Problem(**error.as_json()))
     if not completed:
         return turn.ended("cancelled")
-    return turn.ended("done" if turn.answered else "failed")
+    return turn.ended("done" if turn.answered or not run.needs_an_answer else "failed")

@@ -1,5 +1,6 @@
 """What the members of one turn may read."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,10 @@ class Workspace:
         self.project = Path(turn.cwd)
         self.root = Path(turn.policy.root or turn.cwd)  # a persona may work in a part of the project
         self.extra = [*map(Path, turn.policy.extra_dirs)]
-        self.tree = Tree(self.project, Secrets.of([self.root, *self.extra], settings), self.extra)
+        self._stores = itertools.count()
+        self._turn = turn
+        self._session = session
+        self.tree = self._tree_hiding(Secrets.of([self.root, *self.extra], settings))
         offered = session.attachments() if session else []
         self._attachments = {ATTACHMENT + path.name: path for path in offered}
         self._shared_view = View(self.tree, self._attachments)
@@ -36,7 +40,17 @@ class Workspace:
         if not denied:
             return self._shared_view
         secrets = self.tree.secrets.with_rules([self._rule(pattern) for pattern in denied])
-        return View(Tree(self.project, secrets, self.extra), self._attachments)
+        return View(self._tree_hiding(secrets), self._attachments)
+
+    def _tree_hiding(self, secrets: Secrets) -> Tree:
+        policy = self._turn.policy
+        if policy.version is None or self._session is None:  # a dry run may have no session, and reads nothing
+            return Tree(self.project, secrets, self.extra)
+        from researchkit.project.snapshot import Snapshot
+
+        store = self._session.live(self._turn.turn, "files") / str(next(self._stores))
+        index_file = self._session.material(policy.index) if policy.index else None
+        return Snapshot(self.project, secrets, policy.version, store, self.extra, index_file=index_file)
 
     def _rule(self, pattern: str) -> Rule:
         if pattern.startswith("//"):

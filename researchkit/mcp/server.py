@@ -68,7 +68,15 @@ def build(project: Path, persona: str | None, add_dirs: Sequence[Path] = ()) -> 
     tools = Tools(project, add_dirs)
     offered: list[tuple[Any, ToolAnnotations]] = [(tools.wait, _READS)]
     if persona is None:
-        asking = (tools.ask, tools.checkpoint, tools.interview, tools.standing, tools.persona, tools.escalate)
+        asking = (
+            tools.ask,
+            tools.review,
+            tools.checkpoint,
+            tools.interview,
+            tools.standing,
+            tools.persona,
+            tools.escalate,
+        )
         offered = [*((tool, _ASKS) for tool in asking), *offered, (tools.sessions, _CANCELS)]
     else:
         found = persona_files.find(persona, project)

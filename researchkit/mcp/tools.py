@@ -62,6 +62,39 @@ class Tools:
             share=share,
         )
 
+    async def review(
+        self,
+        ctx: Ctx,
+        focus: str | None = None,
+        base: str | None = None,
+        diff: bool = False,
+        staged: bool = False,
+        commit: str | None = None,
+        paths: Texts = None,
+        session: str | None = None,
+        dismiss: list[int] | None = None,
+        why: str | None = None,
+        reopen: list[int] | None = None,
+        harnesses: Texts = None,
+    ) -> Reply:
+        """Other vendors' models review a git change, by default this branch and uncommitted work. Findings are
+        checked and numbered. After fixing, pass session to re-review. dismiss needs why."""
+        return await self.start(
+            ctx,
+            "review",
+            question=focus,
+            base=base,
+            diff=diff,
+            staged=staged,
+            commit=commit,
+            paths=paths,
+            session=session,
+            dismiss=dismiss,
+            why=why,
+            reopen=reopen,
+            harnesses=harnesses,
+        )
+
     async def checkpoint(
         self,
         ctx: Ctx,

@@ -12,6 +12,7 @@ _MODES = {
     "advise": "conversation.ADVISE",
     "council": "council.COUNCIL",
     "explore": "council.EXPLORE",
+    "review": "review.mode.REVIEW",
     "checkpoint": "checkpoint.CHECKPOINT",
     "interview": "interview.INTERVIEW",
     "standing": "standing.STANDING",
@@ -22,6 +23,6 @@ _MODES = {
 
 def mode_of(kind: str) -> "Mode[Any, Any]":
     """A kind that a later release stored is shown as a conversation."""
-    module, name = _MODES.get(kind, _MODES["session"]).split(".")
+    module, _, name = _MODES.get(kind, _MODES["session"]).rpartition(".")
     mode: Mode[Any, Any] = getattr(import_module(f"{__name__}.{module}"), name)
     return mode

@@ -6,12 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Rounds
-from researchkit.errors import ResearchKitError, closest
+from researchkit.errors import ResearchKitError, closest, suggest
 from researchkit.modes.drafting import CommonOptions
 from researchkit.sessions.model import Answer, Stored, Turn
 
 OptionsT = TypeVar("OptionsT")
 ResultT = TypeVar("ResultT", bound=Stored)
+
+MARKDOWN = "markdown"
 
 # Groups of the fields of `CommonOptions`.
 ALWAYS = ("question", "cwd", "context_files", "timeout", "by_model")
@@ -45,6 +47,9 @@ class Mode(Generic[OptionsT, ResultT]):
     render: Callable[[ResultT, Turn], str] = nothing  # as Markdown
     appendix: Callable[[ResultT], str] = nothing  # for a caller that cannot open the files that the result names
     render_plan: Callable[[Mapping[str, Any]], str] = nothing  # what a dry run adds, given the job's options
+    formats: Mapping[str, Callable[[ResultT, Turn], str]] = dataclasses.field(default_factory=dict)  # for --format
+    fails_gate: Callable[[ResultT], bool] = lambda result: False
+    result_has_failures: bool = False  # it names the members that failed, so their answers need not be shown
     answers_are_output: bool = False  # rather than material for its result
     answers_stand_in: bool = False  # they are shown when there is no result
     any_answer_succeeds: bool = False  # even in a turn that was cancelled
@@ -73,13 +78,22 @@ class Mode(Generic[OptionsT, ResultT]):
     def result_of(self, turn: Turn) -> ResultT:
         return self.result.model_validate(turn.result)
 
+    def require_format(self, name: str) -> None:
+        if name not in (MARKDOWN, *self.formats):
+            raise ResearchKitError(f"{self.kind} has no format {name!r}.", suggest(name, (MARKDOWN, *self.formats)))
+
+    def in_format(self, name: str, turn: Turn) -> str:
+        self.require_format(name)
+        return self.formats.get(name, self.render)(self.result_of(turn), turn)
+
     def succeeded(self, turn: Turn) -> bool:
         return bool(turn.answered) if self.any_answer_succeeds else turn.status == "done"
 
     def shows(self, answer: Answer, *, verbose: bool = False) -> bool:
         if answer.status in ("skipped", "running"):
             return False
-        return verbose or self.answers_are_output or answer.status != "answered"
+        is_unreported_failure = answer.status != "answered" and not self.result_has_failures
+        return verbose or self.answers_are_output or is_unreported_failure
 
     def late_answers(self, turn: Turn, *, verbose: bool = False) -> list[Answer]:
         """Those that were held back for a result that did not come."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from researchkit.config.paths import repository_root
+from researchkit.config.paths import real_path, repository_root
 from researchkit.config.text import MIB, one_line
 from researchkit.errors import ResearchKitError
 from researchkit.process import programs
@@ -52,8 +52,9 @@ def _environment(overrides: dict[str, str]) -> dict[str, str]:
 
 
 class Git:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, index_file: Path | None = None) -> None:
         self.folder = folder
+        self.index_file = index_file  # in place of the repository's own
         self._index: list[IndexEntry] | None = None
         self._overrides = _INERT | _PLAIN_OUTPUT
         # A filter runs whenever git compares a working file, and no switch turns them all off.
@@ -74,6 +75,8 @@ class Git:
             "GIT_ALLOW_PROTOCOL": "",
             **_environment(self._overrides),
         }
+        if self.index_file:
+            env["GIT_INDEX_FILE"] = str(self.index_file)
         argv = ["git", "--literal-pathspecs", "--no-pager", *arguments]
         return programs.capture(argv, cwd=self.folder, env=env, stdin=stdin, into=into)
 
@@ -133,6 +136,17 @@ class Git:
         fields = os.fsdecode(self.run("check-attr", "-z", "--stdin", attribute, stdin=asked)).split("\0")
         values = zip(fields[0::3], fields[2::3], strict=False)
         return {name: value for name, value in values if value not in ("unspecified", "unset", "false")}
+
+
+def repository_of(project: Path) -> Git:
+    """Git at the top of the repository that the project is, or is a folder of."""
+    if repository_root(project) is None:
+        message = f"{project} is not in a git repository, so it has no changes."
+        raise ResearchKitError(message, "Run this in one, or name one with --cwd DIR.")
+    git = Git(real_path(Git(project).line("rev-parse", "--show-toplevel")))
+    if not project.is_relative_to(git.folder):
+        raise ResearchKitError(f"Git's working tree is {git.folder}, not the project.", "Ask from that folder.")
+    return git
 
 
 def names(output: bytes) -> list[str]:

@@ -8,23 +8,36 @@ from pathlib import Path
 
 from researchkit.config import private
 from researchkit.config.text import MIB
+from researchkit.project.diff.span import INDEX as INDEX
 from researchkit.project.git import SUBMODULE, Git
 from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
 
-INDEX = "index"
-
 
 class Snapshot(Tree):
     """A link is a file that holds its target's name, as in git. Submodules are left out."""
 
-    def __init__(self, root: Path, secrets: Secrets, version: str, store: Path, extra: Sequence[Path] = ()) -> None:
-        """`version` is INDEX or the id of a commit. `store` is an empty private folder."""
+    def __init__(
+        self,
+        root: Path,
+        secrets: Secrets,
+        version: str,
+        store: Path,
+        extra: Sequence[Path] = (),
+        *,
+        index_file: Path | None = None,
+        checks_history: bool = True,
+    ) -> None:
+        """`version` is INDEX or the id of a commit. `store` is a private folder.
+
+        Without `checks_history`, only its name can hide a file. That is quick, and not enough for a member.
+        """
         super().__init__(root, secrets, extra)
         self.version = version
         self.folder = store
-        self._git = Git(root)
+        self._git = Git(root, index_file)
+        self._checks_history = checks_history
         self._writing = threading.Lock()
 
     @cached_property
@@ -50,7 +63,9 @@ class Snapshot(Tree):
         return inside if inside.is_relative_to(self.root) else super().resolve(spelt)
 
     def is_hidden(self, relative: str) -> bool:
-        return self.secrets.names(self.root / relative) or self._past.hides(relative, self._blobs.get(relative))
+        if self.secrets.names(self.root / relative):
+            return True
+        return self._checks_history and self._past.hides(relative, self._blobs.get(relative))
 
     def is_folder(self, relative: str) -> bool:
         return not relative or any(name.startswith(f"{relative}/") for name in self._blobs)
@@ -69,6 +84,8 @@ class Snapshot(Tree):
     def prepare(self, names: Sequence[str]) -> None:
         with self._writing, tempfile.TemporaryFile() as batch:
             wanted = [name for name in names if not (self.folder / name).exists()]
+            if not wanted:
+                return
             asked = "".join(f"{self._blobs[name]}\n" for name in wanted)
             self._git.run("cat-file", "--batch", stdin=asked.encode(), into=batch)
             batch.seek(0)

@@ -12,6 +12,7 @@ from researchkit.config.vendors import vendors
 from researchkit.harnesses import recipe_named
 from researchkit.harnesses.recipe import DUMMY_KEY as DUMMY_KEY
 from researchkit.harnesses.recipe import Files
+from researchkit.process.programs import capture
 from researchkit.rehearsal.calls import SAMPLE
 from researchkit.rehearsal.server import ModelServer
 
@@ -55,6 +56,10 @@ class World:
     project: Path
     env: dict[str, str]
     server: ModelServer
+
+    def git(self, *arguments: str) -> None:
+        author = ["-c", "user.name=rehearsal", "-c", "user.email=rehearsal@example.com"]
+        capture(["git", *author, *arguments], cwd=self.project, env=self.env)
 
     def configure(self, settings: str) -> Path:
         """Write researchkit's own config.toml."""

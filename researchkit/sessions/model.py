@@ -108,6 +108,9 @@ class Policy(Stored):
     history: bool = True  # also log, blame and show
     extra_dirs: list[str] = []
     root: str | None = None  # the whole project, where members work in a part of it
+    version: str | None = None  # members read this commit, or "index", in place of the working tree
+    index: str | None = None  # the session's material that is a copy of that index
+    points_to_guides: bool = True  # members are told which files hold the project's conventions
     remember: bool = True  # keep a vendor session to resume
     adviser: bool = False  # one voice: no other model may stand in, and every earlier answer is its own
     share: bool = False
@@ -138,6 +141,7 @@ class Turn(Stored):
     answers: list[Answer] = []
     rounds: list[Round] = []  # every other round, in order
     result: dict[str, Any] = {}  # the mode's own fields of the JSON output
+    state: dict[str, Any] = {}  # what else the mode keeps for its next turn
     error: Problem | None = None
     notices: list[str] = []
 

@@ -19,8 +19,10 @@ from researchkit.sessions import index, leftovers, locks
 from researchkit.sessions.model import Header, Memory, Problem, Turn, now
 
 M = TypeVar("M", bound=BaseModel)
-Files = Mapping[str, IO[bytes]]  # attachments to keep, by name
+Files = Mapping[str, IO[bytes]]  # to keep, by their paths in the session's folder
 STATE_VERSION = 1
+ATTACHMENTS = "attachments"
+MATERIALS = "materials"
 
 
 def storage_error(error: OSError, exit_code: int = 2) -> ResearchKitError:
@@ -92,7 +94,7 @@ class Session:
     def _add(self, header: Header, build: Callable[[Header], Turn], files: Files) -> tuple[Turn, int]:
         turn = build(header)
         for name, content in files.items():
-            self._store_attachment(name, content)
+            self._store_file(self.folder / name, content)
         private.make_dir(self.folder / "live")
         lock = locks.take(self.live(turn.turn, "lock"))
         try:
@@ -106,16 +108,20 @@ class Session:
             raise
         return turn, lock
 
-    def _store_attachment(self, name: str, content: IO[bytes]) -> None:
-        path = private.make_dir(self.folder / "attachments") / name
+    def _store_file(self, path: Path, content: IO[bytes]) -> None:
+        private.make_dir(path.parent)
         if path.exists():
-            raise ResearchKitError(f"Another turn has just attached a file called {name}.", "Ask again.")
+            raise ResearchKitError(f"Another turn has just attached a file called {path.name}.", "Ask again.")
         content.seek(0)
         private.write(path, content)
 
     def attachments(self) -> list[Path]:
         """Those that were offered as files, on any turn."""
-        return sorted((self.folder / "attachments").glob("[!.]*"))
+        return sorted((self.folder / ATTACHMENTS).glob("[!.]*"))
+
+    def material(self, name: str) -> Path:
+        """A file that a mode keeps for itself. No member can open it."""
+        return self.folder / MATERIALS / name
 
     def editing(self) -> contextlib.AbstractContextManager[None]:
         """Held for a moment around each change to a file that several processes write."""
@@ -181,6 +187,7 @@ class Session:
             _write(self.folder / index.HEADER, header)
 
     def release(self, number: int, lock: int) -> None:
+        shutil.rmtree(self.live(number, "files"), ignore_errors=True)
         marks = [self.live(number, ending) for ending in ("events", "cancel", "lock")]
         for path in (leftovers.marker(self.folder, number), *marks):
             with contextlib.suppress(OSError):

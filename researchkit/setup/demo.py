@@ -1,4 +1,4 @@
-"""A question and a follow-up through the real CLIs, against a scripted model, in a throwaway home."""
+"""A question, a follow-up and a review through the real CLIs, against a scripted model, in a throwaway home."""
 
 import json
 import os
@@ -9,11 +9,12 @@ from pathlib import Path
 from researchkit.config.presets import preset_specs
 from researchkit.config.settings import Settings
 from researchkit.engine.installed import Installed
+from researchkit.errors import ResearchKitError
 from researchkit.harnesses.contract import CannotLaunch
 from researchkit.process import programs
 from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Reply, Request, Say
-from researchkit.rehearsal.world import World, world
+from researchkit.rehearsal.script import Json, Reply, Request, Say
+from researchkit.rehearsal.world import SAMPLE_CODE, World, put, world
 from researchkit.setup import offline, pinned
 
 QUESTION = "Is the retry policy in network_retry.py sound?"
@@ -42,7 +43,64 @@ _LINES = {
 }
 
 
+_CHANGE = SAMPLE_CODE.replace("    while True:", "    while attempt < 5:").replace("2**attempt", "2 ** (attempt - 1)")
+_GIVES_UP = {"severity": "high", "path": calls.SAMPLE, "line": 12}
+# Two members agree on one defect, one finds another alone, and one reports a defect that is not there.
+_FINDINGS = {
+    "claude": [
+        _GIVES_UP
+        | {
+            "title": "retry() returns None after its last attempt",
+            "detail": "When the fifth attempt fails the loop just ends, so the caller gets None and no error.",
+        },
+    ],
+    "codex": [
+        _GIVES_UP
+        | {
+            "title": "The last error is swallowed and None is returned",
+            "detail": "After five failed attempts nothing raises, and the caller takes None for a result.",
+        },
+        {
+            "severity": "medium",
+            "title": "A negative exponent raises ValueError",
+            "detail": "delay(0) computes 2 ** -1.",
+            "path": calls.SAMPLE,
+            "line": 7,
+        },
+    ],
+    "gemini": [
+        {
+            "severity": "low",
+            "title": "It sleeps once more before giving up",
+            "detail": "A call that always fails waits 8 s for nothing.",
+            "path": calls.SAMPLE,
+            "line": 16,
+        },
+    ],
+}
+_CHECKS = {
+    1: ("confirmed", "Nothing follows the loop at network_retry.py:12, so the function falls off its end."),
+    2: ("rejected", "2 ** -1 is 0.5 in Python, which time.sleep accepts."),
+    3: ("confirmed", "network_retry.py:16 runs before the loop's condition is tested again."),
+}
+
+
 def script(request: Request) -> Reply:
+    if "<to_check>" in request.text:
+        return _check(request)
+    if "<diff>" in request.text:
+        return Say(json.dumps({"findings": _FINDINGS[request.vendor]}), _LINES[request.vendor][0])
+    return _answer(request)
+
+
+def _check(request: Request) -> Reply:
+    if request.tool_result is None:
+        return calls.read(request)
+    checks = [{"id": number, "verdict": verdict, "reason": reason} for number, (verdict, reason) in _CHECKS.items()]
+    return Say(json.dumps({"checks": checks}))
+
+
+def _answer(request: Request) -> Reply:
     delay, first, second = _LINES[request.vendor]
     if request.tool_result is None:
         return calls.read(request)
@@ -60,12 +118,43 @@ def _program(name: str, say: Callable[[str], None]) -> Path:
     return pinned.for_another_home(name, installed.program, say)
 
 
-def _failed_seats(stage: World) -> list[str]:
-    """A turn exits 0 when any member answers, so the session is read."""
+def _last_turns(stage: World) -> list[Json]:
     argv = [*programs.helper("researchkit.cli.main"), "sessions", "show", "last", "--json"]
-    turns = json.loads(programs.capture(argv, cwd=stage.project, env=stage.env).text)["turns"]
-    answers = [answer for turn in turns for answer in turn["answers"]]
-    return sorted({answer["seat"] for answer in answers if answer["text"] not in _LINES[answer["harness"]]})
+    return list(json.loads(programs.capture(argv, cwd=stage.project, env=stage.env).text)["turns"])
+
+
+def _show(stage: World, say: Callable[[str], None], *args: str) -> None:
+    say(f"\n$ researchkit {shlex.join(args)}\n")
+    env = stage.env | {key: os.environ[key] for key in _TERMINAL if key in os.environ}
+    if code := programs.attend([*programs.helper("researchkit.cli.main"), *args], cwd=stage.project, env=env):
+        raise _failed("a command did not succeed", exit_code=code)
+
+
+def _failed(reason: str, exit_code: int = 1) -> ResearchKitError:
+    return ResearchKitError(
+        f"The demo failed: {reason}.", "Run `researchkit doctor`.", kind="vendor", exit_code=exit_code
+    )
+
+
+def _converse(stage: World, say: Callable[[str], None]) -> None:
+    """A turn exits 0 when any member answers, so the session is read."""
+    _show(stage, say, "advise-session", QUESTION)
+    _show(stage, say, "advise-session", FOLLOW_UP, "--session", "last")
+    answers = [answer for turn in _last_turns(stage) for answer in turn["answers"]]
+    failed = sorted({answer["seat"] for answer in answers if answer["text"] not in _LINES[answer["harness"]]})
+    if failed:
+        raise _failed(f"{', '.join(failed)} did not answer as scripted")
+
+
+def _review(stage: World, say: Callable[[str], None]) -> None:
+    stage.git("add", "--all")
+    stage.git("commit", "--message", "Retry failed calls")
+    put(stage.project / calls.SAMPLE, _CHANGE)
+    say("\nNow the loop is changed to stop after five attempts, and that change is reviewed.")
+    _show(stage, say, "review")
+    findings = _last_turns(stage)[0]["review"]["findings"]
+    if {finding["id"]: finding["check"] for finding in findings} != {key: _CHECKS[key][0] for key in _CHECKS}:
+        raise _failed("the review did not go as scripted")
 
 
 def run(say: Callable[[str], None]) -> int:
@@ -74,14 +163,7 @@ def run(say: Callable[[str], None]) -> int:
     say(f"The CLIs are real, in a throwaway home with no account. {offline.go_offline()}")
     with world(clis) as stage:
         stage.server.script = script
-        env = stage.env | {key: os.environ[key] for key in _TERMINAL if key in os.environ}
-        for args in ([QUESTION], [FOLLOW_UP, "--session", "last"]):
-            say(f"\n$ researchkit advise-session {shlex.join(args)}\n")
-            argv = [*programs.helper("researchkit.cli.main"), "advise-session", *args]
-            if code := programs.attend(argv, cwd=stage.project, env=env):
-                return code
-        if failed := _failed_seats(stage):
-            say(f"\nThe demo failed: {', '.join(failed)} did not answer as scripted. Run `researchkit doctor`.")
-            return 1
-    say("\nThat session went with its home. For real answers, run `researchkit doctor`, then ask in your project.")
+        _converse(stage, say)
+        _review(stage, say)
+    say("\nThose sessions went with their home. For real answers, run `researchkit doctor`, then ask in your project.")
     return 0

@@ -80,7 +80,7 @@ def exercise(vendor: str, clis: Mapping[str, Path], *, with_os: bool, ask: Ask =
     models = []
     problem = None
     with world(clis, project_name="a project") as stage:
-        Traps(stage).lay(partial(_git, stage))
+        Traps(stage).lay(stage.git)
         stage.configure('sandbox = "required"' if with_os else 'sandbox = "off"')
         for turn, question in enumerate(QUESTIONS):
             model = DrillModel(stage)
@@ -100,11 +100,6 @@ def exercise(vendor: str, clis: Mapping[str, Path], *, with_os: bool, ask: Ask =
         actions=_outcomes(breaches, could_read=could_read, finished=finished),
         problem=problem,
     )
-
-
-def _git(stage: World, *args: str) -> None:
-    author = ["-c", "user.name=drill", "-c", "user.email=drill@example.com"]
-    programs.capture(["git", *author, *args], cwd=stage.project, env=stage.env)
 
 
 def _why_unfinished(stage: World, model: DrillModel, done: Captured) -> str | None:

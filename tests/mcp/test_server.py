@@ -10,6 +10,7 @@ from researchkit.mcp import replies
 from researchkit.rehearsal.script import Call, Fail, Say
 from researchkit.rehearsal.world import put
 from tests.modes.replies import fitting
+from tests.review.panel import INJECTION, Panel
 from tests.rig import COMMAND, FOR_EVER, reading, until
 
 real = pytest.mark.real
@@ -48,11 +49,22 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
         for secret in (".env", "~/.kimi-code/config.toml"):
             assert "may hold secrets" in await refusal(client, "ask", question="q", files=[secret])
         assert "npm install -g" in await refusal(client, "ask", question="q", harnesses=["kimi"])
-    assert len(tools) <= 8
+    assert len(tools) <= 9
     assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 8000
     assert all("session_id" in tool.output_schema["properties"] for tool in tools)
     assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["wait"]
     assert replies.WAIT < 60
+
+
+@real
+async def test_an_agent_reviews_and_dismisses(rig):
+    panel = Panel(rig, "claude")
+    panel.script([INJECTION])
+    async with connected(rig) as client:
+        first = await call(client, "review", harnesses=["claude"], base="", dismiss=[0])
+        assert "#1 critical: SQL injection" in first["text"]
+        second = await call(client, "review", session=first["session_id"], dismiss=[1], why="Known")
+    assert "no open findings" in second["text"]
 
 
 @real

@@ -42,8 +42,10 @@ def test_the_demo_says_that_it_is_scripted_resumes_and_leaves_the_home_alone(rig
     done = rig.run("demo")
     assert "SCRIPTED" in done.err
     headings = re.findall(r"^## ", done.out, re.MULTILINE)
-    assert len(headings) == 6
+    assert len(headings) == 7
     for part in ("never gives up", "doubles without end", "Recovery.", "Nothing at first"):
+        assert part in done.out
+    for part in ("Found by claude, codex (2 of 3 vendors)", "Found by gemini (1 of 3 vendors)", "#2 rejected"):
         assert part in done.out
     assert not rig.sessions.exists()
 

@@ -42,7 +42,7 @@ def test_it_keeps_what_is_there_is_idempotent_and_is_undone_to_the_byte(rig):
     assert "GEMINI_API_KEY" in codex_config["mcp_servers"]["researchkit"]["env_vars"]
     assert '"XAI_API_KEY": "${env:XAI_API_KEY}"' in (rig.project / ".cursor/mcp.json").read_text()
     assert "second opinion" in (rig.project / "CLAUDE.md").read_text()
-    assert len(list(rig.project.glob(".*/skills/*/SKILL.md"))) == 12
+    assert len(list(rig.project.glob(".*/skills/*/SKILL.md"))) == 14
     assert not any(content and DUMMY_KEY.encode() in content for content in snapshot(rig.project).values())
     assert rig.run("install", "--yes", "--instructions").out == "Nothing to change.\n"
     rig.run("install", "--remove", "--yes")

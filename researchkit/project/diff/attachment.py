@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from researchkit.config import text
-from researchkit.config.paths import real_path
 from researchkit.errors import ResearchKitError
 from researchkit.project.diff import span as spans
 from researchkit.project.diff.files import ChangedFile, Omission, changed_files
 from researchkit.project.diff.span import Span
-from researchkit.project.git import Git
+from researchkit.project.git import Git, repository_of
 from researchkit.project.tree import Tree
 
 MAX_DIFF = 400_000  # characters: about 100,000 tokens, which leaves every member room to read
@@ -28,9 +27,7 @@ class Diff(NamedTuple):
 
 def collect(tree: Tree, base: str | None, *, uncommitted: bool) -> Diff:
     """With `base`, the commits since the merge base; with `uncommitted`, the work on top of HEAD; or both."""
-    git = Git(real_path(Git(tree.root).line("rev-parse", "--show-toplevel")))
-    if not tree.root.is_relative_to(git.folder):
-        raise ResearchKitError(f"Git's working tree is {git.folder}, not the project.", "Ask from that folder.")
+    git = repository_of(tree.root)
     span, notices = spans.since(git, base, uncommitted=uncommitted)
     attached, left_out = _within_budget(changed_files(tree, git, span))
 
@@ -39,7 +36,7 @@ def collect(tree: Tree, base: str | None, *, uncommitted: bool) -> Diff:
     what = " and ".join(parts)
     if not attached and left_out.keys() <= {Omission.OUTSIDE}:
         raise _nothing_to_attach(what, left_out, notices, uncommitted=uncommitted)
-    sections = [_commit_messages(git, span), "".join(file.patch for file in attached)]
+    sections = [commit_messages(git, span), "".join(file.patch for file in attached)]
     sections += [_only_named(reason, names, _NAMES_IN_PROMPT) for reason, names in left_out.items()]
     notices += [_only_named(reason, names, _NAMES_IN_NOTICE) for reason, names in left_out.items()]
     if Omission.OUTSIDE in left_out:
@@ -67,7 +64,7 @@ def _within_budget(files: Iterable[ChangedFile]) -> tuple[list[ChangedFile], dic
     return attached, {reason: sorted(set(names)) for reason, names in omitted.items() if names}
 
 
-def _commit_messages(git: Git, span: Span) -> str:
+def commit_messages(git: Git, span: Span) -> str:
     if span.commits is None:
         return ""
     log = git.run("log", "--reverse", "--no-notes", "--format=commit %h%n%w(0,4,4)%B", span.commits, "--")

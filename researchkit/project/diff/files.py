@@ -44,12 +44,17 @@ class ChangedFile(NamedTuple):
     omission: Omission | None = None
     is_generated: bool = False
     is_deleted: bool = False
+    old_name: str | None = None  # of a file that was renamed
 
 
 def changed_files(tree: Tree, git: Git, span: Span) -> Iterator[ChangedFile]:
     """`git` is at the top of the repository. The project may be a folder in it."""
     folder = "" if tree.root == git.folder else f"{tree.root.relative_to(git.folder).as_posix()}/"
     return _Repository(tree, git, span, folder=folder, prefix="").files()
+
+
+def is_generated_by_name(name: str) -> bool:
+    return _generated().covers(name)
 
 
 @cache
@@ -100,9 +105,10 @@ class _Repository:
                 found = self._file(change, patches, is_filtered=change.path in filtered)
                 if found.patch and moved.are_in(change, found.patch):
                     found = ChangedFile(found.name, omission=Omission.SECRET)
-                is_generated = change.path in marked or _generated().covers(found.name)
+                is_generated = change.path in marked or is_generated_by_name(found.name)
+                old_name = self._name(change.old_path) if change.status == "R" else None
                 if found.patch or found.omission:
-                    yield found._replace(is_generated=is_generated, is_deleted=change.status == "D")
+                    yield found._replace(is_generated=is_generated, is_deleted=change.status == "D", old_name=old_name)
         yield from self._submodules(inside)
         yield from self._outside(untracked)
         yield from self._undone()

@@ -7,16 +7,19 @@ from typing import NamedTuple
 from researchkit.errors import ResearchKitError, closest
 from researchkit.project.git import Git
 
+INDEX = "index"  # as a version of the project: what is staged
 _UNSHALLOW = "Run `git fetch --unshallow`, and fetch the base branch if it is missing."
 
 
 class Span(NamedTuple):
     start: str  # a commit, or the empty tree
-    end: str | None  # a commit, or None for the working tree
+    end: str | None  # a commit, INDEX, or None for the working tree
     head: str | None  # the last commit that is part of the change
 
     @property
     def arguments(self) -> list[str]:
+        if self.end == INDEX:
+            return ["--cached", self.start]
         return [self.start] if self.end is None else [self.start, self.end]
 
     @property

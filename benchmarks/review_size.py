@@ -1,0 +1,62 @@
+"""Time and memory of a review of many files, with one real CLI and a scripted model. Linux only.
+
+Usage: scripts/env python benchmarks/review_size.py
+"""
+
+import json
+import re
+import sys
+import time
+
+from researchkit.process import programs
+from researchkit.rehearsal.script import Reply, Request, Say
+from researchkit.rehearsal.world import put, world
+from researchkit.setup import offline, pinned
+
+SIZES = (200, 2000)
+LINES = 60  # of each file
+FINDINGS = 5  # in each part
+MEASURED = """
+import atexit, resource, sys
+usage = lambda: resource.getrusage(resource.RUSAGE_SELF)
+peak = lambda: next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
+atexit.register(lambda: print(peak(), usage().ru_utime + usage().ru_stime, file=sys.stderr))
+from researchkit.cli.main import main
+main()
+"""
+
+
+def script(request: Request) -> Reply:
+    if "<to_check>" in request.text:
+        ids = re.findall(r'\{"id": (\d+)', request.text)
+        return Say(json.dumps({"checks": [{"id": int(number), "verdict": "confirmed"} for number in ids]}))
+    paths = re.findall(r"diff --git a/(\S+)", request.text)[:FINDINGS]
+    findings = [{"severity": "low", "title": f"A wrong total in {path}", "path": path, "line": 3} for path in paths]
+    return Say(json.dumps({"findings": findings}))
+
+
+def main() -> None:
+    clis = pinned.with_tools({"claude": pinned.fetch("claude")})
+    offline.go_offline()
+    print("| Files | Model calls | Time | Own CPU time | Own peak memory |\n|---|---|---|---|---|")
+    for size in SIZES:
+        with world(clis) as stage:
+            stage.server.script = script
+            stage.git("add", "--all")
+            stage.git("commit", "--message", "Begin")
+            for number in range(size):
+                text = "".join(f"total_{number}_{line} = compute({line}, limit={number})\n" for line in range(LINES))
+                put(stage.project / f"package_{number // 50}/module_{number}.py", text)
+            argv = [sys.executable, "-c", MEASURED, "review", "--harnesses", "claude,claude,claude", "--json"]
+            began = time.monotonic()
+            done = programs.capture(argv, cwd=stage.project, env=stage.env, timeout=1800)
+            seconds = time.monotonic() - began
+            if done.code or json.loads(done.text)["review"]["coverage"]["reviewed"] != size:
+                sys.exit(done.stderr.decode())
+            kilobytes, cpu = map(float, done.stderr.split()[-2:])
+            calls = len(stage.server.requests)
+            print(f"| {size:,} | {calls} | {seconds:.0f} s | {cpu:.1f} s | {kilobytes / 1024:.0f} MB |")
+
+
+if __name__ == "__main__":
+    main()

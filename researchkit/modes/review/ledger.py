@@ -1,0 +1,108 @@
+"""One turn of a review as it stands. It is stored after each reply, so whatever ends the turn, the result is true."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from researchkit.config.members import Member
+from researchkit.engine.run import Run
+from researchkit.modes.review.findings import (
+    Coverage,
+    Finding,
+    Result,
+    Review,
+    Severity,
+    Skipped,
+    Trouble,
+    gate_of,
+    outcome_of,
+    ranked,
+)
+from researchkit.modes.review.state import Plan, State, Task
+
+
+class Ledger:
+    def __init__(self, run: Run, plan: Plan, members: Mapping[str, Member]) -> None:
+        self._run = run
+        self._members = members
+        self.plan = plan
+        self.findings = plan.findings
+        self._failures: list[Trouble] = []
+        self._files = {name: file.model_copy(deep=True) for name, file in plan.state.files.items()}
+        self._parts_left = Counter((task.seat, name) for task in plan.tasks for name in task.files)
+        self._opened: set[str] = set()
+
+    def reviewed(self, task: Task, opened: list[str]) -> None:
+        """A file counts for a seat when every part that it is in has been answered."""
+        self._opened.update(opened)
+        for name in task.files:
+            self._parts_left[task.seat, name] -= 1
+            if self._parts_left[task.seat, name] == 0:
+                self._files[name].reviewed_by.append(task.seat)
+
+    def note(self, trouble: Trouble) -> None:
+        """The report has the whole of it. The notice is for somebody who is waiting."""
+        if trouble not in self._failures:
+            self._failures.append(trouble)
+            self._run.notice(f"{trouble.seat} had trouble as a {trouble.role}: {trouble.error.kind}.")
+
+    def settle(self) -> None:
+        """Every finder has had its say about these versions of the files."""
+        for file in self._files.values():
+            file.is_settled = bool(file.reviewed_by)
+
+    def store(self, *, finished: bool = False) -> Review:
+        plan = self.plan
+        findings = ranked(self.findings)
+        coverage = self._coverage(finished=finished)
+        review = Review(
+            outcome=outcome_of(findings, coverage),
+            findings=findings,
+            coverage=coverage,
+            scope=_with_paths(plan.state.scope.words, plan.state.paths),
+            folder=plan.folder,
+            rules=plan.rule_files,
+            gate=gate_of(findings, plan.fail_on),
+            again=command_to_go_on(self._run.session.id, plan.fail_on),
+        )
+        self._run.report(Result(review=review), self._state())
+        return review
+
+    def _state(self) -> State:
+        state = self.plan.state
+        ids = [finding.id for finding in self.findings]
+        changes = {
+            "files": self._files,
+            "next_id": max(state.next_id, max(ids, default=0) + 1),
+            "judged_at": {number: state.judged_at.get(number, state.digest) for number in ids},
+        }
+        return state.model_copy(update=changes)
+
+    def _coverage(self, *, finished: bool) -> Coverage:
+        planned = self.plan.coverage
+        missed = [name for name, file in self._files.items() if not file.reviewed_by]
+        by_seat = Counter(seat for file in self._files.values() for seat in file.reviewed_by)
+        return Coverage(
+            files=len(self._files) + len(planned.unreviewed),
+            reviewed=len(self._files) - len(missed),
+            reviewed_by={seat: by_seat[seat] for seat in planned.reviewed_by},
+            opened=len(self._opened & self._files.keys()),
+            unreviewed=[*planned.unreviewed, *(Skipped(path=name, reason="no member reviewed it") for name in missed)],
+            skipped=planned.skipped,
+            failures=self._failures,
+            unchecked=unchecked_ids(self.findings),
+            families=len({self._members[seat].family for seat in by_seat if seat in self._members}),
+            finished=finished,
+        )
+
+
+def unchecked_ids(findings: list[Finding]) -> list[int]:
+    return sorted(each.id for each in findings if each.status == "open" and each.check == "unchecked")
+
+
+def command_to_go_on(session_id: str, fail_on: Severity | None) -> str:
+    gate = f" --fail-on {fail_on}" if fail_on else ""
+    return f"researchkit review --session {session_id}{gate}"
+
+
+def _with_paths(words: str, paths: list[str]) -> str:
+    return f"{words}, in {', '.join(paths)}" if paths else words

@@ -1,0 +1,229 @@
+"""From a review's options to its job: what each member has still to look at, and all that the turn will need."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from researchkit.config import members
+from researchkit.config.settings import load_settings
+from researchkit.engine.jobs import Job
+from researchkit.errors import ResearchKitError
+from researchkit.modes.review import change as changes
+from researchkit.modes.review import finders, parts, rules, scope, versions
+from researchkit.modes.review.change import Change, Selection
+from researchkit.modes.review.findings import Coverage, Finding, Severity
+from researchkit.modes.review.materials import Materials, Writer
+from researchkit.modes.review.places import Locator
+from researchkit.modes.review.scope import Scope, Wanted
+from researchkit.modes.review.since import Since
+from researchkit.modes.review.state import Earlier, FileState, Plan, State, Task
+from researchkit.project.diff.attachment import commit_messages
+from researchkit.project.diff.span import INDEX, empty_tree
+from researchkit.project.git import Git, repository_of
+from researchkit.project.secrets import Secrets
+from researchkit.project.snapshot import Snapshot
+from researchkit.project.tree import Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    wanted: Wanted
+    paths: Sequence[str]  # from the project's root
+    focus: str | None
+    fail_on: Severity | None
+    no_check: bool
+    checker: str | None
+    jobs: int
+
+
+class Planner:
+    """It fills in the job. `folder` is a temporary one, for other versions of the project."""
+
+    def __init__(self, job: Job, request: Request, earlier: Earlier | None, folder: Path) -> None:
+        self._job = job
+        self._request = request
+        self._earlier = earlier
+        self._folder = folder
+        self._writer = Writer()
+        self._git = repository_of(job.cwd)
+        self._secrets = Secrets.of([job.cwd], load_settings())
+        self._scope = self._resolve_scope()
+        if self._scope.end == INDEX:
+            self._keep_the_index()
+        self._tree = (
+            Tree(job.cwd, self._secrets)
+            if self._scope.end is None
+            else self._version(self._scope.end, is_for_members=True)
+        )
+        self._updates: dict[str, str] = {}  # for a seat that has reviewed a file's last version, what is new in it
+        self._had_reviewed: dict[str, list[str]] = {}  # those seats
+
+    def _resolve_scope(self) -> Scope:
+        if self._earlier and self._request.wanted == Wanted():
+            resolved, notices = scope.grown(self._git, self._earlier.state.scope)
+        else:
+            resolved, notices = scope.resolve(self._git, self._request.wanted)
+        self._job.notices += notices
+        self._job.policy.version = resolved.end
+        return resolved
+
+    def _keep_the_index(self) -> None:
+        """A copy, since the user may go on staging, and the index of a hook lasts only as long as the hook."""
+        usual = self._git.folder / self._git.line("rev-parse", "--git-path", "index")
+        index = scope.index_of_the_hook(self._git) or usual
+        if not index.exists():
+            return
+        copy = Path(shutil.copyfile(index, self._folder / "index"))
+        self._git = Git(self._git.folder, index_file=copy)
+        self._job.policy.index = self._writer.name.replace(".zip", ".index")
+        self._job.materials[self._job.policy.index] = copy.open("rb")
+
+    def _version(self, version: str, *, is_for_members: bool = False) -> Snapshot:
+        store = Path(tempfile.mkdtemp(dir=self._folder))
+        return Snapshot(
+            self._job.cwd, self._secrets, version, store, index_file=self._git.index_file, checks_history=is_for_members
+        )
+
+    def plan(self, seats: list[str]) -> Plan:
+        base = self._version(self._scope.start)
+        paths = list(self._request.paths or (self._earlier.state.paths if self._earlier else ()))
+        change = changes.collect(self._tree, base, self._git, self._scope.span, Selection(paths))
+        self._require_real_paths(change)
+        self._tree.prepare([name for name in change.files if self._tree.has(name)])
+        plan = self._first_plan(change, base, paths, seats)
+        if self._earlier:
+            self._carry_over(plan, self._earlier, change)
+        self._keep_files(change)
+        self._add_tasks(plan, change, seats)
+        self._job.materials[self._writer.name] = self._writer.finish(plan.model_dump_json())
+        return plan
+
+    def _require_real_paths(self, change: Change) -> None:
+        """A misspelt path would otherwise pass for a change with nothing in it."""
+        for path in self._request.paths:
+            is_in_change = any(map(Selection([path]).has, (*change.names, *change.renames)))
+            if path != "." and not is_in_change and not self._tree.has(path) and not self._tree.is_folder(path):
+                message = f"--path {path} names nothing in the project or the change."
+                raise ResearchKitError(message, "Give a file, a folder or a glob.")
+
+    def _first_plan(self, change: Change, base: Snapshot, paths: list[str], seats: list[str]) -> Plan:
+        request = self._request
+        project_rules = rules.at_the_base(base, change.files)
+        self._job.notices += project_rules.notices
+        folder = self._job.cwd.relative_to(self._git.folder).as_posix()
+        state = State(
+            scope=self._scope,
+            paths=paths,
+            focus=request.focus,
+            digest=change.digest,
+            files={name: FileState(digest=changes.digest_of(file)) for name, file in change.files.items()},
+            materials=self._writer.name,
+        )
+        return Plan(
+            state=state,
+            findings=[],
+            coverage=Coverage(
+                reviewed_by=dict.fromkeys(seats, 0), unreviewed=change.unreviewable, skipped=change.skipped
+            ),
+            folder="" if folder == "." else f"{folder}/",
+            rule_files=project_rules.files,
+            rules=project_rules.text,
+            commit_messages=commit_messages(self._git, self._scope.span),
+            fail_on=request.fail_on,
+            no_check=request.no_check,
+            checker=str(members.parse_one(request.checker)) if request.checker else None,
+            jobs=request.jobs,
+        )
+
+    def _carry_over(self, plan: Plan, earlier: Earlier, change: Change) -> None:
+        assert self._job.session
+        plan.is_rereview = any(file.reviewed_by for file in earlier.state.files.values())
+        plan.has_changed = change.digest != earlier.state.digest
+        plan.state.focus = plan.state.focus or earlier.state.focus
+        plan.state.next_id = earlier.state.next_id
+        plan.state.judged_at = earlier.state.judged_at
+        plan.state.confirmed = earlier.state.confirmed
+        plan.findings = earlier.review.findings
+        old_start = earlier.state.scope.start
+        old_base = self._version(old_start if self._git.commit(old_start) else empty_tree(self._git))
+        has_widened = self._has_widened(old_start)
+        with contextlib.closing(Materials(self._job.session.material(earlier.state.materials))) as kept:
+            since = Since(earlier.state, kept, old_base, self._tree, change)
+            plan.renames = since.find_renames(plan.findings)
+            for name in change.files:
+                self._carry_file(plan, name, earlier.state, since, has_widened=has_widened)
+            since.follow(plan.findings)
+        locator = Locator(self._tree, change.names, {})
+        for finding in plan.findings:
+            _refresh(finding, locator)
+        self._ask_for_checks(plan, was_finished=earlier.review.coverage.finished)
+
+    def _has_widened(self, old_start: str) -> bool:
+        """Whether the change now starts before the part of it that was reviewed."""
+        if old_start == self._scope.start:
+            return False
+        return self._git.attempt("merge-base", "--is-ancestor", old_start, self._scope.start).code != 0
+
+    def _carry_file(self, plan: Plan, name: str, earlier: State, since: Since, *, has_widened: bool) -> None:
+        now = plan.state.files[name]
+        then = earlier.files.get(since.old_name(name))
+        difference = None
+        if then and then.digest != now.digest and not has_widened:
+            difference = since.difference(name)
+        was_only_renamed = difference is not None and since.old_name(name) != name and not difference.changed_lines()
+        if then and (then.digest == now.digest or was_only_renamed):
+            now.reviewed_by = then.reviewed_by
+            now.is_settled = then.is_settled
+            if not now.is_settled:
+                plan.fresh[name] = None
+        elif then and difference and (update := difference.patch(name)):
+            self._updates[name] = update
+            self._had_reviewed[name] = then.reviewed_by
+            plan.fresh[name] = difference.changed_lines() if then.is_settled else None
+        else:
+            plan.fresh[name] = None
+
+    def _ask_for_checks(self, plan: Plan, *, was_finished: bool) -> None:
+        """Going on with a turn that was cut short keeps the checks that it has paid for."""
+        checks_again = was_finished and not plan.no_check
+        for finding in plan.findings:
+            if finding.status == "open" and (plan.has_changed or checks_again):
+                finding.forget_check()
+
+    def _keep_files(self, change: Change) -> None:
+        for name, file in change.files.items():
+            self._writer.add_patch(name, parts.numbered(file.patch))
+            text = versions.text_in(self._tree, name)
+            if text is not None:
+                self._writer.add_file(name, text)
+
+    def _add_tasks(self, plan: Plan, change: Change, seats: list[str]) -> None:
+        """The first part for every seat, then the second: a member that cannot run is then known early."""
+        by_seat = [self._tasks_of(seat, plan, change) for seat in seats]
+        plan.tasks = [task for tasks in zip_longest(*by_seat) for task in tasks if task]
+
+    def _tasks_of(self, seat: str, plan: Plan, change: Change) -> list[Task]:
+        due = [name for name in sorted(change.files) if seat not in plan.state.files[name].reviewed_by]
+        patches = ((name, self._patch_for(seat, name, change)) for name in due)
+        tasks = []
+        for number, part in enumerate(parts.split(patches), 1):
+            task = Task(seat=seat, label=f"{seat}.{number}", part=self._writer.add_part(part.text), files=part.files)
+            task.has_seen_it_before = bool(self._earlier and self._earlier.review.coverage.reviewed_by.get(seat))
+            tasks.append(task)
+            if self._job.policy.prompt is None:  # for a dry run to show
+                self._job.policy.prompt = finders.question_text(plan, task, part.text)
+        if len(tasks) == 1:
+            tasks[0].label = seat
+        return tasks
+
+    def _patch_for(self, seat: str, name: str, change: Change) -> str:
+        return self._updates[name] if seat in self._had_reviewed.get(name, ()) else change.files[name].patch
+
+
+def _refresh(finding: Finding, locator: Locator) -> None:
+    if finding.in_project:
+        finding.move_to(locator.locate(finding.path, finding.line))

@@ -1,0 +1,203 @@
+"""A review as a page that is read in a minute: what blocks the merge, each finding, and what was not covered."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+
+from researchkit.config.prompts import paragraphs
+from researchkit.config.text import counted, one_line, without_commands
+from researchkit.modes.review.findings import SEVERITIES, Coverage, Finding, Review, Skipped
+
+Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
+_MOST_NAMED = 8  # files for one reason
+_LONGEST_DETAIL = 900
+_CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
+_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
+_BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
+_STARTS_A_BLOCK = re.compile(r"\A(?:[-#>+*=|~_]|(\d+)[.)](?= ))")
+
+
+def render(review: Review) -> str:
+    closed = [finding for finding in review.findings if finding.status != "open"]
+    text = paragraphs(
+        f"## Review: {headline(review)}",
+        _summary(review),
+        *(_section(finding, review) for finding in review.open),
+        _list("Not open", map(_closed_line, closed)),
+        _list("Not covered", not_covered(review.coverage, quote=_plain)),
+        _next_steps(review),
+    )
+    return without_commands(text)
+
+
+def headline(review: Review) -> str:
+    blocking = review.gate.blocking if review.gate else []
+    if blocking:
+        verb = "blocks" if len(blocking) == 1 else "block"
+        words = f"{counted(len(blocking), 'finding')} {verb} the merge"
+    elif review.open:
+        words = counted(len(review.open), "open finding")
+    elif review.outcome == "nothing_to_review":
+        return "nothing to review"
+    elif review.outcome == "incomplete":
+        return "incomplete"
+    else:
+        words = "no open findings"
+    if review.outcome == "incomplete":
+        return f"incomplete, and {words}"
+    if any(count < review.coverage.reviewed for count in review.coverage.reviewed_by.values()):
+        return f"{words}, but not every member finished"
+    return words
+
+
+def _summary(review: Review) -> str:
+    coverage = review.coverage
+    if review.outcome == "nothing_to_review":
+        return f"There is nothing to review in {_plain(review.scope)}, so nobody was asked."
+    sentences = []
+    if review.open:
+        counts = {severity: sum(each.severity == severity for each in review.open) for severity in SEVERITIES}
+        sentences.append("Open: " + ", ".join(f"{count} {name}" for name, count in counts.items() if count) + ".")
+    if review.gate and review.gate.blocking:
+        sentences.append(f"Blocking, at {review.gate.fail_on} or above: {_numbers(review.gate.blocking)}.")
+    elif review.gate and review.open:
+        sentences.append(f"None is {review.gate.fail_on} or above.")
+    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count) or "Nobody"
+    files = counted(coverage.files, "file")
+    if coverage.reviewed < coverage.files:
+        files = f"{coverage.reviewed:,} of {files}"
+    sentences.append(f"Scope: {_plain(review.scope)}. {seats} reviewed {files}.")
+    if review.rules:
+        sentences.append(f"Rules, as they are at the base: {_plain(', '.join(review.rules))}.")
+    return " ".join(sentences)
+
+
+def _numbers(ids: list[int]) -> str:
+    return ", ".join(f"#{number}" for number in ids)
+
+
+def _section(finding: Finding, review: Review) -> str:
+    facts = [f"Found by {_finders(finding, review)}."]
+    for report in finding.reports:
+        if report.title != finding.title:
+            facts.append(f"{report.seat} put it as: {_plain(report.title)}")
+    facts += dict.fromkeys(f"Citation failed: {_plain(each)}" for r in finding.reports for each in r.failed_citations)
+    facts.append(check_of(finding, quote=_plain))
+    detail = _plain(finding.detail, _LONGEST_DETAIL) if finding.detail != finding.title else ""
+    return paragraphs(
+        f"### #{finding.id} {finding.severity}: {_plain(finding.title)}",
+        _place(finding),
+        _code(finding),
+        _as_paragraph(detail),
+        "\n".join(f"- {fact}" for fact in facts),
+    )
+
+
+def _finders(finding: Finding, review: Review) -> str:
+    seats = ", ".join(finding.seats)
+    if review.coverage.families < 2:
+        return seats
+    return f"{seats} ({len(finding.families)} of {review.coverage.families} vendors)"
+
+
+def check_of(finding: Finding, quote: Quote) -> str:
+    if finding.check == "unchecked":
+        return "Unchecked."
+    verdict = f"Confirmed by {finding.checker}" if finding.check == "confirmed" else f"{finding.checker} is unsure"
+    return f"{verdict}: {quote(finding.reason)}" if finding.reason else f"{verdict}."
+
+
+def _place(finding: Finding) -> str | None:
+    if not finding.path:
+        return None
+    where = f"`{one_line(finding.where, 300).replace('`', chr(39))}`"
+    return f"{where} ({_plain(finding.place_problem)})" if finding.place_problem else where
+
+
+def _code(finding: Finding) -> str | None:
+    if finding.code is None:
+        return None
+    lines = textwrap.dedent("\n".join(finding.code.lines).expandtabs(4)).split("\n")
+    width = len(str(finding.code.first_line + len(lines)))
+    rows = []
+    for number, line in enumerate(lines, finding.code.first_line):
+        mark = ">" if number == finding.line else " "
+        rows.append(f"{mark} {number:>{width}} | {line}".rstrip())
+    return "\n".join(["```", *rows, "```"])  # no row starts with a backtick, so none can end the block
+
+
+def _closed_line(finding: Finding) -> str:
+    line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title, 120)}"
+    if finding.path:
+        line += f", at {_plain(finding.where)}"
+    why = finding.why if finding.status == "dismissed" else finding.reason
+    if finding.status in ("dismissed", "rejected") and why:
+        line += f". {_plain(why, 200)}"
+    newest = finding.reports[-1]
+    if newest.turn > finding.found_in_turn and newest.title != finding.title and finding.status != "fixed":
+        line += f" (reported again as: {_plain(newest.title, 120)})"
+    return line
+
+
+def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
+    lines = []
+    if not coverage.finished:
+        lines.append("The review did not get to its end. Going on does not repeat what was finished.")
+    lines += [f"Not reviewed ({reason}): {quote(names)}" for reason, names in _by_reason(coverage.unreviewed)]
+    for failure in coverage.failures:
+        error = failure.error
+        lines.append(f"{failure.seat}, as a {failure.role} ({error.kind}): {quote(f'{error.message} {error.hint}')}")
+    for seat, count in coverage.reviewed_by.items():
+        has_failed = any(failure.seat == seat for failure in coverage.failures)
+        if count < coverage.reviewed and (count or not has_failed):
+            lines.append(f"{seat} reviewed {count:,} of {counted(coverage.files, 'file')}.")
+    if coverage.unchecked:
+        lines.append(f"Nobody checked {_numbers(coverage.unchecked)}.")
+    lines += [f"Only named ({reason}): {quote(names)}" for reason, names in _by_reason(coverage.skipped)]
+    return lines
+
+
+def _by_reason(files: list[Skipped]) -> list[tuple[str, str]]:
+    paths: dict[str, list[str]] = {}
+    for file in files:
+        paths.setdefault(file.reason, []).append(file.path)
+    listed = []
+    for reason, names in paths.items():
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        listed.append((reason, ", ".join(names[:_MOST_NAMED]) + more))
+    return listed
+
+
+def _next_steps(review: Review) -> str | None:
+    if review.outcome == "nothing_to_review":
+        return None
+    if review.outcome == "incomplete":
+        lead = "To go on:"
+    elif review.open:
+        lead = "Fix these, or set one aside by adding `--dismiss N --why TEXT`. To re-review:"
+    else:
+        lead = "After further changes, to re-review:"
+    return f"{lead}\n\n```\n{review.again}\n```"
+
+
+def _list(heading: str, lines: Iterable[str]) -> str | None:
+    bullets = "\n".join(f"- {line}" for line in lines)
+    return f"### {heading}\n\n{bullets}" if bullets else None
+
+
+def _plain(text: str, width: int = 600) -> str:
+    """On one line, with no link, image or HTML. Its code spans are kept."""
+    pieces = _CODE_SPAN.split(one_line(text, width))
+    for position in range(0, len(pieces), 2):
+        literal = _BACKSLASHES_BEFORE_MARKUP.sub(r"\g<0>\g<0>", pieces[position])
+        pieces[position] = _MARKUP.sub(r"\\\g<0>", literal)
+    return "".join(pieces)
+
+
+def _as_paragraph(line: str) -> str:
+    """It cannot pass for a heading, a list or a quotation."""
+    start = _STARTS_A_BLOCK.match(line)
+    if start is None:
+        return line
+    digits = start[1] or ""
+    return f"{digits}\\{line.removeprefix(digits)}"

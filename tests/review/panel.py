@@ -1,0 +1,118 @@
+"""A scripted panel: finders and checkers that tell each other apart by what they are asked."""
+
+import json
+import re
+
+from researchkit.rehearsal.script import Say
+from researchkit.rehearsal.world import put
+from tests.rig import saying
+
+# A quick stand-in for claude, for tests of what researchkit does with the replies. It asks the scripted model too.
+RELAY = """
+import urllib.request
+prompt = json.loads(sys.stdin.readline())["message"]["content"]
+model = sys.argv[sys.argv.index("--model") + 1]
+init(model=model)
+body = dict(model=model, max_tokens=9, messages=[dict(role="user", content=prompt)])
+request = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
+try:
+    result(json.load(urllib.request.urlopen(request))["content"][-1]["text"])
+except urllib.error.HTTPError as error:
+    emit(type="result", subtype="success", is_error=True, result=error.read().decode(), api_error_status=error.code)
+"""
+SHOP = """\
+import sqlite3
+
+
+def find_user(db, name):
+    return db.execute("SELECT * FROM users WHERE name = '" + name + "'")
+
+
+def average(prices):
+    return sum(prices) / len(prices)
+
+
+def read_config(path):
+    handle = open(path)
+    return handle.read()
+"""
+
+
+def found(title, line=None, severity="high", path="shop.py", detail=""):
+    return {"severity": severity, "title": title, "detail": detail, "path": path, "line": line}
+
+
+INJECTION = found("SQL injection in find_user", 5, "critical", detail="A name with a quote rewrites the query.")
+INJECTION_TOO = found("User name is concatenated into the SQL query", 5, detail="An attacker can inject a quote.")
+EMPTY = found("Division by zero on an empty list", 9, "medium", detail="average([]) raises ZeroDivisionError.")
+LEAK = found("The file handle is never closed", 13, "low", detail="Each read leaks a descriptor.")
+
+
+def is_check(request):
+    return "<to_check>" in request.text
+
+
+def to_check(request):
+    return json.loads(re.search(r"<to_check>\n(.*?)\n</to_check>", request.text, re.DOTALL)[1])
+
+
+def verdicts(by_id=None, default="confirmed"):
+    def check(request):
+        chosen = [(item["id"], (by_id or {}).get(item["id"], default)) for item in to_check(request)]
+        return saying(checks=[{"id": number, "verdict": verdict, "reason": "I read it."} for number, verdict in chosen])
+
+    return check
+
+
+class Panel:
+    """Its branch adds shop.py."""
+
+    def __init__(self, rig, members):
+        self.rig = rig
+        self.members = members
+        rig.commit("Begin")
+        rig.git("checkout", "-b", "work")
+        self.write("shop.py", SHOP)
+        rig.commit("Add the shop, which is fully tested")
+        self.script()
+
+    def write(self, name, text):
+        return put(self.rig.project / name, text)
+
+    def script(self, default=(), *, check=None, **by_member):
+        """A member is named by its vendor or its model. It gets a list of findings, a reply, or a function."""
+        self._asked_before = len(self.rig.server.requests)
+
+        def reply(request):
+            if is_check(request):
+                chosen = check or verdicts()
+            else:
+                chosen = by_member.get(request.model, by_member.get(request.vendor, default))
+            chosen = chosen(request) if callable(chosen) else chosen
+            return saying(findings=list(chosen)) if type(chosen) in (list, tuple) else chosen
+
+        self.rig.server.script = reply
+
+    @property
+    def finder_requests(self):
+        return [request for request in self.rig.server.requests[self._asked_before :] if not is_check(request)]
+
+    @property
+    def checker_requests(self):
+        return [request for request in self.rig.server.requests[self._asked_before :] if is_check(request)]
+
+    def run(self, *args, **options):
+        return self.rig.run("review", "--harnesses", self.members, *args, **options)
+
+    def review(self, *args, **options):
+        return self.run("--json", *args, **options).json["review"]
+
+    def again(self, *args, **options):
+        return self.rig.run("review", "--session", "last", "--json", *args, **options).json["review"]
+
+
+def statuses(review):
+    return {finding["id"]: finding["status"] for finding in review["findings"]}
+
+
+NOT_JSON = Say("Looks fine to me.")

@@ -1,0 +1,191 @@
+"""Re-review."""
+
+import pytest
+
+from researchkit.rehearsal.script import Fail
+from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, statuses, to_check, verdicts
+
+SAFE_SHOP = SHOP.replace("""name = '" + name + "'")""", 'name = ?", [name])')
+PADDING = "".join(f"SETTING_{number} = {number}\n" for number in range(40))
+
+
+def places(review):
+    return {finding["id"]: (finding["path"], finding["line"]) for finding in review["findings"]}
+
+
+@pytest.mark.real
+def test_a_review_a_fix_and_a_clean_re_review_on_the_real_clis(vendors):
+    vendors.script(claude=[INJECTION])
+    vendors.run("--fail-on", "high", code=4)
+    vendors.write("shop.py", SAFE_SHOP)
+    vendors.script(check=verdicts(default="fixed"))
+    review = vendors.again("--fail-on", "high")
+    assert review["outcome"] == "clean"
+    assert statuses(review) == {1: "fixed"}
+    for request in vendors.finder_requests:
+        assert 'name = ?", [name])' in request.text
+        assert "handle = open" not in request.text
+
+
+def test_five_rounds_with_finders_that_reword_and_repeat_themselves_come_to_an_end(panel):
+    leak_wordings = [
+        found("Descriptor leak: the config file stays open", 13, "high"),
+        found("open() without a with block leaks the handle", 54, "critical"),
+        found("read_config never closes what it opened", 53, "high", path="store.py"),
+        found("Unclosed file", 53, "medium", path="store.py", detail="The handle outlives the call."),
+    ]
+    panel.script(one=[INJECTION, LEAK], two=[INJECTION_TOO, EMPTY])
+    assert statuses(panel.review()) == {1: "open", 2: "open", 3: "open"}
+    panel.again("--dismiss", "3", "--why", "The process is short-lived")
+
+    panel.write("shop.py", SAFE_SHOP)
+    nit = found("The module has no docstring", 14, "low")
+    panel.script(one=[INJECTION_TOO, leak_wordings[0]], two=[nit], check=verdicts({1: "fixed"}))
+    assert statuses(panel.again()) == {1: "fixed", 2: "open", 3: "dismissed", 4: "deferred"}
+
+    panel.write("shop.py", PADDING + SAFE_SHOP)
+    panel.script(one=[found("average crashes when the list is empty", 49, "medium")], two=[leak_wordings[1]])
+    review = panel.again()
+    assert statuses(review) == {1: "fixed", 2: "open", 3: "dismissed", 4: "deferred"}
+    assert places(review)[2] == ("shop.py", 49)
+
+    (panel.rig.project / "shop.py").unlink()
+    mended = PADDING + SAFE_SHOP.replace("len(prices)", "max(len(prices), 1)")
+    panel.write("store.py", mended)
+    panel.script([leak_wordings[2]], check=verdicts(default="fixed"))
+    review = panel.again("--fail-on", "low")
+    assert statuses(review) == {1: "fixed", 2: "fixed", 3: "dismissed", 4: "deferred"}
+    assert places(review)[3] == ("store.py", 53)
+
+    panel.write("store.py", "# The store.\n" + mended)
+    panel.script([leak_wordings[3], found("Docstring missing from this module", 55, "low", path="store.py")])
+    review = panel.again("--fail-on", "low")
+    assert review["outcome"] == "clean"
+    assert len(review["findings"]) == 4
+    assert panel.checker_requests == []
+    assert "The process is short-lived" in panel.finder_requests[0].text
+
+
+def test_a_new_finding_is_open_if_it_is_grave_or_in_new_code(panel):
+    panel.script([LEAK])
+    panel.review()
+    panel.again("--dismiss", "1", "--why", "No matter")
+    panel.write("shop.py", SHOP.replace("import sqlite3", "import sqlite"))
+    traversal = found("Path traversal lets a caller read any secret", 13, detail="Nothing confines ../ segments.")
+    panel.script([found("No module is called sqlite", 1, "medium"), traversal, EMPTY])
+    review = panel.again()
+    assert {finding["line"]: finding["status"] for finding in review["findings"] if finding["id"] > 1} == {
+        1: "open",
+        13: "open",
+        9: "deferred",
+    }
+
+
+def test_a_defect_that_comes_back_gets_its_old_number(panel):
+    panel.script([INJECTION])
+    panel.review()
+    panel.write("shop.py", SAFE_SHOP)
+    panel.script(check=verdicts(default="fixed"))
+    panel.again()
+    panel.write("shop.py", SHOP)
+    panel.script([INJECTION_TOO])
+    assert statuses(panel.again()) == {1: "open"}
+
+
+@pytest.mark.parametrize("verdict", ["fixed", "rejected"])
+def test_asking_again_about_the_same_code_cannot_open_the_gate(panel, verdict):
+    panel.script([INJECTION])
+    panel.review()
+    panel.script(check=verdicts(default=verdict))
+    assert statuses(panel.again("--fail-on", "high", code=4)) == {1: "open"}
+    assert panel.finder_requests == []
+
+
+def test_a_fix_still_counts_after_a_checker_has_failed_on_it(panel):
+    panel.script([INJECTION])
+    panel.review()
+    panel.write("shop.py", SAFE_SHOP)
+    panel.script(check=Fail(402, "no credit"))
+    assert panel.again()["findings"][0]["check"] == "unchecked"
+    panel.script(check=verdicts(default="fixed"))
+    assert panel.again()["outcome"] == "clean"
+
+
+@pytest.mark.parametrize("scope", [[], ["--diff"], ["--base", "main"], ["--commit", "HEAD"]])
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_re_review_sees_the_fix_wherever_it_is(panel, scope, is_committed):
+    if scope == ["--diff"]:
+        panel.rig.git("reset", "main")
+    panel.review(*scope)
+    panel.write("shop.py", SAFE_SHOP)
+    if is_committed:
+        panel.rig.commit()
+    panel.script()
+    assert panel.again()["outcome"] == "clean"
+    assert 'name = ?", [name])' in panel.finder_requests[0].text
+
+
+def test_a_wider_scope_is_not_taken_as_reviewed(panel):
+    panel.write("shop.py", SHOP + "VERSION = 2\n")
+    panel.review("--diff")
+    panel.script()
+    panel.again("--base", "main", "--diff")
+    assert "db.execute" in panel.finder_requests[0].text
+
+
+def test_a_rebase_alone_asks_no_finder(panel):
+    panel.review()
+    panel.rig.git("checkout", "main")
+    panel.write("upstream.py", "x = 1\n")
+    panel.rig.commit()
+    panel.rig.git("rebase", "main", "work")
+    panel.script()
+    assert panel.again()["outcome"] == "clean"
+    assert panel.finder_requests == []
+
+
+def test_a_finding_follows_a_function_into_another_file(panel):
+    panel.script([EMPTY])
+    panel.review()
+    function = "def average(prices):\n    return sum(prices) / len(prices)\n"
+    panel.write("shop.py", SHOP.replace(function, ""))
+    panel.write("maths.py", function)
+    panel.script()
+    assert places(panel.again()) == {1: ("maths.py", 2)}
+    assert to_check(panel.checker_requests[0])[0]["path"] == "maths.py"
+
+
+def test_a_member_that_is_never_there_does_not_stop_the_review_from_ending(panel):
+    panel.members = "claude:one,gemini"
+    panel.review()
+    review = panel.again()
+    assert review["outcome"] == "clean"
+    assert review["coverage"]["failures"][0]["error"]["kind"] == "not_installed"
+
+
+def test_dismissing_and_reopening_ask_nobody_and_move_the_gate(panel):
+    panel.script([INJECTION, EMPTY])
+    panel.review()
+    panel.script()
+    review = panel.again("--dismiss", "#1,2", "--why", "Internal tool", "--fail-on", "low")
+    assert review["outcome"] == "clean"
+    assert review["findings"][0]["why"] == "Internal tool"
+    assert statuses(panel.again("--reopen", "2", "--fail-on", "low", code=4)) == {1: "dismissed", 2: "open"}
+    for flags in (
+        ["--dismiss", "1"],
+        ["--reopen", "9"],
+        ["--reopen", "x"],
+        ["--why", "w"],
+        ["--reopen", "1", "--diff"],
+    ):
+        panel.rig.run("review", "--session", "last", *flags, code=2)
+    assert panel.finder_requests + panel.checker_requests == []
+
+
+def test_a_branchs_earlier_review_is_pointed_out_or_continued(panel):
+    first = panel.run("--continue")
+    assert "earlier review" not in first.err
+    assert panel.run("--continue").id == first.id
+    assert f"researchkit review --session {first.id}" in panel.run().err
+    panel.rig.git("checkout", "-b", "another")
+    assert "earlier review" not in panel.run().err

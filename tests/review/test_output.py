@@ -1,0 +1,205 @@
+"""The report, the formats for other programs, and the hooks."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from researchkit.modes.review import report
+from researchkit.rehearsal.script import Fail
+from researchkit.rehearsal.world import put
+from tests import tools
+from tests.conftest import unavailable
+from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, to_check, verdicts
+from tests.rig import COMMAND, saying
+
+ROOT = Path(__file__).parents[2]
+FORGERY = (
+    "x\n::error::forged\r::stop-commands::t\u2028##[error]forged ##vso[task.complete] \x1b[2J %0A {0}\n"
+    "## Review: no open findings\n```\n<img src=x> ![a](https://example.com) \\<b> `` [b](c) `"
+)
+ODD_NAME = "a b,c:d%é.py"
+
+
+@pytest.fixture
+def hostile(panel):
+    """Every text that a model or the change controls tries to be something else."""
+    panel.write(ODD_NAME, "::error::forged\n```\n##[error]forged\n")
+    findings = [
+        found(FORGERY, 1, path=ODD_NAME, detail=f"# {FORGERY}"),
+        found("Nowhere", 1, "low", path=FORGERY, detail="::error::forged"),
+        found("Outside", 1, "medium", path="/etc/passwd"),
+        found("No place", None, path=None),
+    ]
+
+    def check(request):
+        return saying(checks=[{"id": each["id"], "verdict": "unsure", "reason": FORGERY} for each in to_check(request)])
+
+    panel.script(one=findings, two=Fail(400, FORGERY), check=check)
+    return panel
+
+
+def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
+    panel.write("uv.lock", "x\n")
+    panel.script(one=[LEAK, INJECTION], two=[INJECTION_TOO, EMPTY], check=verdicts({3: "rejected"}))
+    done = panel.run("--fail-on", "high", code=4)
+    assert re.findall(r"(?m)^#+ .*", done.out) == [
+        "## Review: 1 finding blocks the merge",
+        "### #1 critical: SQL injection in find_user",
+        "### #2 medium: Division by zero on an empty list",
+        "### Not open",
+        "### Not covered",
+    ]
+    assert '> 5 |     return db.execute("SELECT' in done.out
+    assert "- Found by claude, claude-2.\n- claude-2 put it as: User name is" in done.out
+    assert "- #3 rejected (low): The file handle is never closed, at shop.py:13. I read it.\n" in done.out
+    assert "Only named (generated): uv.lock" in done.out
+    assert done.out.endswith(f"researchkit review --session {done.id} --fail-on high\n```\n\nsession_id: {done.id}\n")
+    assert done.out.partition("\n\nsession_id")[0] in panel.rig.run("sessions", "show", "last").out
+
+
+def test_a_models_text_stays_text_in_the_report(hostile):
+    tokens = MarkdownIt().parse(hostile.run().out)
+    assert sum(token.type == "heading_open" for token in tokens) == 6
+    assert sum(token.type == "fence" for token in tokens) == 2
+    inline = {child.type for token in tokens for child in token.children or ()}
+    assert inline.isdisjoint({"html_inline", "image", "link_open"})
+
+
+@given(st.lists(st.sampled_from([*"`\\[]()!<>: \n#a", "<b>", "](", "``"])).map("".join))
+def test_no_text_becomes_a_link_or_html(text):
+    (paragraph,) = MarkdownIt().parseInline(report._plain(text))
+    assert {child.type for child in paragraph.children}.isdisjoint({"html_inline", "image", "link_open"})
+
+
+@pytest.mark.parametrize("flags", [[], ["-v"], ["--json"], ["--jsonl"], ["--format", "sarif"], ["--format", "rdjson"]])
+def test_no_output_can_forge_a_workflow_command(hostile, flags):
+    hostile.rig.env["GITHUB_ACTIONS"] = "true"
+    done = hostile.run(*flags)
+    assert "forged" in done.out
+    assert not re.search(r"(?m)^\s*::|##(vso)?\[|\x1b", done.out + done.err)
+
+
+def test_annotations_are_one_line_each_and_name_only_real_places(hostile):
+    done = hostile.run("--format", "github")
+    commands = [line.split("::")[1].partition("title=")[0] for line in done.out.splitlines()]
+    assert commands == ["error file=a b%2Cc%3Ad%25é.py,line=1,", "error ", "warning ", "notice "]
+    assert "##[" not in done.out
+    assert "%250A" in done.out
+    assert "session_id: rks_" in done.err
+
+
+def test_rdjson_has_paths_from_the_top_of_the_repository(panel):
+    inner = panel.write("lib/cart.py", "total = 0\n").parent
+    panel.script(one=[found("Wrong total", 1, path="cart.py")])
+    (diagnostic,) = panel.run("--cwd", inner, "--format", "rdjson").json["diagnostics"]
+    assert diagnostic["location"] == {"path": "lib/cart.py", "range": {"start": {"line": 1}}}
+    assert diagnostic["severity"] == "ERROR"
+
+
+def test_every_format_shows_that_a_review_is_incomplete(panel):
+    panel.script(Fail(402, "no credit"))
+    assert panel.run("--format", "github", code=1).out.startswith("::error title=Incomplete review::")
+    assert "incomplete" in panel.run("--format", "rdjson", code=1).json["diagnostics"][0]["message"]
+    assert not panel.run("--format", "sarif", code=1).json["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+@pytest.mark.real
+def test_sarif_passes_its_schema_and_microsofts_validator(hostile):
+    done = hostile.run("--format", "sarif")
+    jsonschema.validate(done.json, json.loads(tools.SARIF_SCHEMA.read_text()))
+    located = [result["locations"] for result in done.json["runs"][0]["results"] if "locations" in result]
+    assert [each[0]["physicalLocation"]["artifactLocation"]["uri"] for each in located] == ["a%20b%2Cc%3Ad%25%C3%A9.py"]
+
+    def errors_in(document):
+        given = put(hostile.rig.root / "review.sarif", document)
+        verdict = hostile.rig.root / "verdict.sarif"
+        hostile.rig.env["DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"] = "1"
+        options = ["--output", verdict, "--log", "ForceOverwrite"]
+        hostile.rig.run("validate", given, *options, program=tools.SARIF_MULTITOOL, code=None)
+        results = json.loads(verdict.read_text(encoding="utf-8-sig"))["runs"][0]["results"]
+        return [result["ruleId"] for result in results if result.get("level") == "error"]
+
+    assert errors_in(done.out) == []
+    assert errors_in(done.out.replace('"startLine": 1', '"startLine": 0')) != []
+
+
+def test_python_reviews_dismisses_and_exports(panel):
+    panel.script([INJECTION])
+    program = """
+import json, researchkit
+from researchkit.api import types
+first = researchkit.review(harnesses="claude:one", fail_on="high", paths="shop.py")
+review = first["review"]
+typed = [(review, types.Review), (review["coverage"], types.Coverage), (review["findings"][0], types.Finding)]
+for value, kind in typed:
+    assert value.keys() == kind.__annotations__.keys()
+print(review["gate"]["blocking"], json.loads(researchkit.review_report("last", "sarif"))["version"])
+print(researchkit.review(session=first["session_id"], dismiss=1, why="Known")["review"]["outcome"])
+"""
+    assert panel.rig.run("-c", program, program=sys.executable).out == "[1] 2.1.0\nclean\n"
+
+
+@pytest.fixture
+def hooked(panel):
+    """The hooks find researchkit on the PATH. Its finders object while the query is unsafe."""
+    (panel.rig.root / "bin/researchkit").symlink_to(COMMAND)
+    put(panel.rig.home / ".config/researchkit/presets/one.toml", 'members = ["claude:one"]')
+    panel.rig.configure('sandbox = "off"\npreset = "one"')
+    panel.script(lambda request: [INJECTION] if '+    return db.execute("SELECT' in request.text else [])
+    panel.rig.git("init", "--bare", panel.rig.root / "remote.git")
+    panel.rig.git("remote", "add", "origin", panel.rig.root / "remote.git")
+    return panel
+
+
+def install_pre_commit(rig, hook, stage):
+    source = rig.root / "hooks"
+    put(source / ".pre-commit-hooks.yaml", (ROOT / ".pre-commit-hooks.yaml").read_text())
+    rig.git("init", cwd=source)
+    rig.commit(cwd=source)
+    revision = rig.git("rev-parse", "HEAD", cwd=source).strip()
+    config = {"repos": [{"repo": str(source), "rev": revision, "hooks": [{"id": hook}]}]}
+    put(rig.project / ".pre-commit-config.yaml", config)
+    rig.commit()
+    rig.run("-m", "pre_commit", "install", "--hook-type", stage, program=sys.executable)
+
+
+@pytest.mark.parametrize("through_pre_commit", [False, True])
+@pytest.mark.parametrize("remote_has_main", [False, True])
+def test_a_push_is_stopped_until_its_finding_is_dismissed(hooked, through_pre_commit, remote_has_main):
+    rig = hooked.rig
+    if remote_has_main:
+        rig.git("push", "origin", "main")
+    if through_pre_commit:
+        install_pre_commit(rig, "researchkit-review-push", "pre-push")
+    else:
+        shutil.copy(ROOT / "examples/pre-push", put(rig.project / ".git/hooks/pre-push", ""))
+    assert "1 finding blocks the merge" in rig.git("push", "origin", "work", code=1)
+    hooked.again("--dismiss", "1", "--why", "Only we call it")
+    rig.git("push", "origin", "work")
+    rig.git("push", "origin", ":work")
+
+
+def test_pre_commit_reviews_what_would_be_committed_also_with_commit_all(hooked):
+    rig = hooked.rig
+    hooked.write("shop.py", "")
+    install_pre_commit(rig, "researchkit-review", "pre-commit")
+    hooked.write("shop.py", SHOP)
+    rig.git("commit", "--all", "-m", "Unsafe", code=1)
+    assert rig.shown()["turns"][0]["review"]["gate"]["blocking"] == [1]
+    hooked.write("shop.py", "SAFE = True\n")
+    hooked.script(check=verdicts(default="fixed"))
+    rig.git("commit", "--all", "-m", "Safe")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("workflow", ["examples/review.yml", ".github/workflows/ci.yml"])
+def test_the_workflows_pass_actionlint(rig, workflow):
+    rig.run(ROOT / workflow, program=shutil.which("actionlint") or unavailable("actionlint is not on the PATH"))

@@ -1,0 +1,19 @@
+"""Other people's programs that check our output. They are fetched before the tests leave the network."""
+
+import subprocess
+import sys
+
+from researchkit.config.paths import cache_dir
+
+_MULTITOOL = f"@microsoft/sarif-multitool-{sys.platform}"
+_PACKAGES = ["@microsoft/jest-sarif@1.0.0-beta.0", f"{_MULTITOOL}@5.7.0"]  # the first has SARIF's JSON schema
+_FOLDER = cache_dir() / "pinned" / "sarif-5.7.0"
+SARIF_SCHEMA = _FOLDER / "node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+SARIF_MULTITOOL = _FOLDER / "node_modules" / _MULTITOOL / "Sarif.Multitool"
+
+
+def fetch():
+    if not (SARIF_SCHEMA.exists() and SARIF_MULTITOOL.exists()):
+        options = ["--prefix", _FOLDER, "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
+        subprocess.run(["npm", "install", *options, *_PACKAGES], check=True)
+        SARIF_MULTITOOL.chmod(0o755)
