@@ -44,7 +44,11 @@ def test_every_field_is_documented(model, page):
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     pages = [ROOT / "README.md", *DOCS.glob("*.md")]
-    links = {(page.parent / link).resolve() for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())}
+    links = {
+        (page.parent / link).resolve()
+        for page in pages
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    }
     assert [link for link in links if not link.exists()] == []
     assert set(pages[1:]) <= links
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from researchkit.modes.review.wording import terms_of
 
-SAME = 0.08  # the least mean likeness at which reports of one round are joined
+SAME = 0.1  # the least mean likeness at which reports of one round are joined
 SAME_AS_EARLIER = 0.2  # more is needed to be taken for an earlier finding, unless it is on the same lines
 _SAME_LINES = 3
 _ONE_SHARED_TERM = 0.4  # one word in common is often chance

@@ -39,9 +39,7 @@ def merged(plan: Plan, reports: Sequence[Located], turn: int) -> list[Finding]:
 
 
 def _claim(source: str, text: str, place: Place) -> Claim:
-    code = ""
-    if place.code and place.line:
-        code = place.code.lines[place.line - place.code.first_line]
+    code = "\n".join(place.code.lines) if place.code else ""
     return Claim(source, text, place.path, place.line, code)
 
 
