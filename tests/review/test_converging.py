@@ -4,6 +4,7 @@ import pytest
 
 from researchkit.rehearsal.script import Fail
 from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, statuses, to_check, verdicts
+from tests.rig import saying
 
 SAFE_SHOP = SHOP.replace("""name = '" + name + "'")""", 'name = ?", [name])')
 PADDING = "".join(f"SETTING_{number} = {number}\n" for number in range(40))
@@ -189,3 +190,87 @@ def test_a_branchs_earlier_review_is_pointed_out_or_continued(panel):
     assert f"researchkit review --session {first.id}" in panel.run().err
     panel.rig.git("checkout", "-b", "another")
     assert "earlier review" not in panel.run().err
+
+
+SIBLING = '\n\ndef delete_order(db, key):\n    db.execute("DELETE FROM orders WHERE key = " + key)\n'
+
+
+@pytest.mark.parametrize("title", ["SQL injection in delete_order", INJECTION["title"]])
+def test_a_new_defect_of_an_old_kind_is_not_taken_for_the_dismissed_one(panel, title):
+    panel.script([INJECTION])
+    panel.review()
+    panel.again("--dismiss", "1", "--why", "Only we call it")
+    panel.write("shop.py", SHOP + SIBLING)
+    panel.script([INJECTION | {"title": title, "line": 18}])
+    assert statuses(panel.again()) == {1: "dismissed", 2: "open"}
+
+
+def test_two_defects_of_one_kind_in_neighbouring_functions_are_two_findings(panel):
+    panel.write("shop.py", SHOP.replace("\n\ndef average", SIBLING + "\n\ndef average"))
+    panel.script(one=[INJECTION], two=[INJECTION | {"title": "SQL injection in delete_order", "line": 9}])
+    assert len(panel.review()["findings"]) == 2
+
+
+def test_a_grave_defect_comes_back_when_its_guard_elsewhere_goes_even_after_a_failed_turn(panel):
+    panel.script([INJECTION])
+    panel.review()
+    panel.write("guard.py", "CHECKS_NAMES = True\n")
+    panel.script(check=verdicts(default="fixed"))
+    assert panel.again()["outcome"] == "clean"
+    panel.write("guard.py", "CHECKS_NAMES = False\n")
+    panel.script(Fail(402, "no credit"))
+    panel.again(code=1)
+    panel.script([INJECTION])
+    assert statuses(panel.again()) == {1: "open"}
+
+
+@pytest.mark.parametrize("flags", [["--continue"], ["--session", "last", "--commit", "main..HEAD"]])
+def test_an_earlier_path_does_not_narrow_a_change_that_is_named(panel, flags):
+    panel.write("notes.md", "Notes\n")
+    panel.review("--path", "notes.md")
+    panel.script()
+    panel.run(*flags)
+    assert "db.execute" in panel.finder_requests[0].text
+
+
+def test_what_a_rebased_branch_takes_out_of_its_new_base_is_shown(panel):
+    panel.write("network_retry.py", "MAX_DELAY = 31\n")
+    panel.rig.commit()
+    panel.review()
+    panel.rig.git("checkout", "main")
+    panel.write("network_retry.py", "require_login()\n")
+    panel.rig.commit()
+    panel.rig.git("rebase", "-X", "theirs", "main", "work")
+    panel.write("network_retry.py", "MAX_DELAY = 32\n")
+    panel.script()
+    panel.again()
+    assert "-require_login()" in panel.finder_requests[0].text
+
+
+def test_a_re_review_from_another_branch_is_refused(panel):
+    panel.review()
+    panel.rig.git("checkout", "main")
+    assert "Check out work" in panel.rig.run("review", "--session", "last", code=2).err
+
+
+@pytest.mark.parametrize(("path", "expected"), [("shop.py", {1: "dismissed"}), ("b.py", {1: "dismissed", 2: "open"})])
+def test_a_checker_can_join_a_report_to_a_dismissed_finding_only_in_its_own_file(panel, path, expected):
+    panel.script([LEAK])
+    panel.review()
+    panel.again("--dismiss", "1", "--why", "No matter")
+    panel.write("b.py", "x = 1\n")
+    panel.script([found("Wholly other words", 1, path=path)], check=Fail(402, "no credit"))
+    panel.again()
+    panel.script(check=saying(checks=[{"id": 2, "verdict": "confirmed", "same_as": 1}]))
+    assert statuses(panel.again()) == expected
+
+
+def test_a_finding_keeps_its_place_in_a_file_that_is_not_reviewed_or_is_missing_for_a_while(panel):
+    panel.write("notes.md", "Notes\n")
+    panel.script([EMPTY])
+    panel.review("--path", "notes.md")
+    panel.script()
+    (panel.rig.project / "shop.py").unlink()
+    panel.again()
+    panel.write("shop.py", PADDING + SHOP)
+    assert places(panel.again()) == places(panel.again()) == {1: ("shop.py", 49)}

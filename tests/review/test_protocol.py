@@ -20,7 +20,7 @@ from tests.review.panel import (
     to_check,
     verdicts,
 )
-from tests.rig import FOR_EVER, saying, until
+from tests.rig import FOR_EVER, in_turn, saying, until
 
 real = pytest.mark.real
 
@@ -144,7 +144,8 @@ def test_whole_findings_are_kept_from_a_broken_reply_which_still_covers_nothing(
         ({"title": "t", "severity": "P2", "file": "a.py:12-14"}, ("medium", "a.py", 12)),
         ({"Title": "t", "severity": "**Nit**", "path": "a.py", "line": "L7"}, ("low", "a.py", 7)),
         ({"description": "t", "severity": "banana", "path": "a.py", "line": [3, 4]}, ("high", "a.py", 3)),
-        ({"title": "t", "severity": "low-to-medium", "path": "a.py", "line": 0}, ("medium", "a.py", None)),
+        ({"title": "t", "severity": "low (not critical)", "path": "a.py", "line": 0}, ("low", "a.py", None)),
+        ({"severity": "non-blocking", "problem": "t"}, ("low", None, None)),
         ("t", ("high", None, None)),
     ],
 )
@@ -237,3 +238,17 @@ def test_a_detached_review_is_of_the_change_as_it_was_and_wait_gives_its_gate(pa
     assert "FIRST = 1" in panel.rig.run("sessions", "wait", "last", code=4).out
     assert panel.rig.run("sessions", "wait", "last", "--format", "rdjson", code=4).json["diagnostics"]
     assert not any("SECOND" in request.text for request in panel.rig.server.requests if is_check(request))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [f"For shop.py:\n```json\n{saying(findings=[INJECTION]).text}\n```\nThe rest:\n{saying(findings=[]).text}"],
+        [saying(findings=[INJECTION, EMPTY]).text[:-30], saying(findings=[]).text],
+        [saying(findings=[], critical_findings=[INJECTION]).text],
+    ],
+    ids=["two objects", "a repair that forgets", "another key"],
+)
+def test_a_finding_is_not_lost_in_a_sloppy_reply(panel, texts):
+    panel.script(one=in_turn(*map(Say, texts)))
+    assert [finding["title"] for finding in panel.review()["findings"]] == [INJECTION["title"]]

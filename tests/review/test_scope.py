@@ -194,3 +194,24 @@ def test_a_change_over_the_limit_points_at_path(panel, home, monkeypatch):
     monkeypatch.setattr(change, "MAX_CHANGE", len(SHOP))
     with pytest.raises(ResearchKitError, match="--path"):
         REVIEW.plan(cwd=panel.rig.project)
+
+
+def test_a_rename_that_reorders_lines_is_no_mere_move(panel):
+    panel.rig.git("mv", "shop.py", "store.py")
+    panel.write("store.py", "".join(reversed(SHOP.splitlines(keepends=True))))
+    panel.rig.git("add", "--all")
+    assert panel.review("--staged")["coverage"]["reviewed"] == 1
+
+
+def test_an_uncommitted_mark_excuses_nothing_and_one_at_the_base_does(panel):
+    panel.write(".gitattributes", "*.py linguist-generated\n")
+    assert "db.execute" in prompt_of(panel, "--base", "main")
+    panel.rig.commit()
+    panel.write("shop.py", "x = 1\n")
+    assert skipped(panel.review("--diff")) == {"shop.py": "generated"}
+
+
+def test_huge_text_that_git_calls_binary_is_not_passed(panel):
+    (panel.rig.project / "dump.sql").write_text("DROP TABLE users;\n" * 300_000, encoding="utf-16")
+    panel.rig.commit()
+    assert panel.review(code=1)["coverage"]["unreviewed"][0]["path"] == "dump.sql"

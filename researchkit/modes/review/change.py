@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ from researchkit.config.text import well_formed
 from researchkit.errors import ResearchKitError
 from researchkit.modes.review import versions
 from researchkit.modes.review.findings import Skipped
+from researchkit.project import contents
+from researchkit.project.diff.changes import differing_paths
 from researchkit.project.diff.files import ChangedFile, Omission, changed_files, is_generated_by_name
 from researchkit.project.diff.span import Span
 from researchkit.project.git import Git
 from researchkit.project.snapshot import Snapshot
-from researchkit.project.tree import Tree
+from researchkit.project.tree import OffLimits, Tree
 
 MAX_CHANGE = 20_000_000  # characters of diff: about 130 parts
 _SHOULD_BE_REVIEWED = (Omission.TOO_LARGE, Omission.UNREADABLE)
@@ -54,11 +57,12 @@ def from_the_root(path: str, *, here: Path, project: Path) -> str:
 def collect(tree: Tree, base: Snapshot, git: Git, span: Span, selection: Selection) -> Change:
     change = Change(files={}, skipped=[], unreviewable=[], names=set(), renames={}, digest="")
     everything = hashlib.sha256(span.start.encode())
-    marked_generated = []
+    marks_hold = cache(lambda: _has_the_marks_of_the_base(git, span.start))
     size = 0
     for file in changed_files(tree, git, span):
-        file = file._replace(name=well_formed(file.name), old_name=file.old_name and well_formed(file.old_name))
-        everything.update(f"{file.name}{digest_of(file)}".encode())
+        version = _version_on_disk(tree.root / file.name) if file.omission else digest_of(file)
+        file = file._replace(name=_as_text(file.name), old_name=file.old_name and _as_text(file.old_name))
+        everything.update(f"{file.name}{version}".encode())
         change.names.add(file.name)
         if file.old_name and file.old_name != file.name:
             change.renames[file.old_name] = file.name
@@ -68,19 +72,31 @@ def collect(tree: Tree, base: Snapshot, git: Git, span: Span, selection: Selecti
             change.skipped.append(_named(file, "generated"))
             continue
         file = _as_it_can_be_reviewed(file, tree, base)
-        if file.omission in _SHOULD_BE_REVIEWED and not file.is_generated:
+        if file.is_generated and not is_generated_by_name(file.name) and marks_hold():
+            change.skipped.append(_named(file, "generated"))
+        elif file.omission in _SHOULD_BE_REVIEWED:
             change.unreviewable.append(_named(file, file.omission.value))
         elif file.omission:
             change.skipped.append(_named(file, file.omission.value))
-        elif file.is_generated and not is_generated_by_name(file.name):
-            marked_generated.append(file)
         else:
             change.files[file.name] = file
             size += len(file.patch)
             _require_reviewable(size)
-    _sort_out_marked(change, marked_generated)
     _sort_out_moves(change)
     return change._replace(digest=everything.hexdigest()[:16])
+
+
+def _as_text(name: str) -> str:
+    """Two names that are not UTF-8 stay two."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _version_on_disk(path: Path) -> str:
+    try:
+        status = path.lstat()
+    except OSError:
+        return "gone"
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def _named(file: ChangedFile, reason: str) -> Skipped:
@@ -95,10 +111,18 @@ def _as_it_can_be_reviewed(file: ChangedFile, tree: Tree, base: Snapshot) -> Cha
     # Git also calls a text file binary when it is UTF-16, or when a .gitattributes says so.
     new = versions.text_in(tree, file.name)
     if new is None:
-        return file
+        return file._replace(omission=Omission.TOO_LARGE) if _is_huge_text(tree, file.name) else file
     old = versions.text_in(base, file.old_name or file.name) or ""
     patch = versions.patch_between(old, new, file.name)
     return file._replace(patch=patch, omission=None) if patch else file
+
+
+def _is_huge_text(tree: Tree, name: str) -> bool:
+    try:
+        path = tree.file(name)
+        return path.stat().st_size > contents.MAX_WHOLE and not contents.looks_binary(path)
+    except (OffLimits, OSError):
+        return False
 
 
 def _require_reviewable(size: int) -> None:
@@ -107,15 +131,10 @@ def _require_reviewable(size: int) -> None:
         raise ResearchKitError(message, "Review it a folder at a time, with --path DIR.", kind="too_large")
 
 
-def _sort_out_marked(change: Change, marked: list[ChangedFile]) -> None:
-    """A change cannot excuse its own files by marking them as generated."""
-    edits_the_marks = any(os.path.basename(name) == ".gitattributes" for name in change.names)
-    for file in marked:
-        if edits_the_marks:
-            change.files[file.name] = file
-        else:
-            change.skipped.append(_named(file, "generated"))
-    _require_reviewable(sum(len(file.patch) for file in change.files.values()))
+def _has_the_marks_of_the_base(git: Git, start: str) -> bool:
+    """Git reads .gitattributes from the working tree, and a change must not excuse its own files as generated."""
+    edited = [*differing_paths(git, Span(start, None, None)), *git.untracked()]
+    return not any(os.path.basename(name) == ".gitattributes" for name in edited)
 
 
 def _sort_out_moves(change: Change) -> None:
@@ -128,7 +147,7 @@ def _sort_out_moves(change: Change) -> None:
             del change.files[source.name]
             change.renames[source.name] = file.name
             old_name = source.name
-        elif file.old_name and "\nsimilarity index 100%" in header and "\nold mode" not in header:
+        elif file.old_name and header == file.patch and "\nold mode" not in header:
             old_name = file.old_name
         else:
             continue

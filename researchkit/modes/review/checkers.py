@@ -34,26 +34,29 @@ class Batch(NamedTuple):
     findings: list[Finding]
 
 
-def batches(findings: list[Finding], members: Mapping[str, Member]) -> list[Batch]:
-    """Findings in one file stay together, so that the checker reads it once and can see that two are one."""
+def batches(findings: list[Finding], families: Mapping[str, str]) -> list[Batch]:
+    """Findings in one file stay together, so that the checker reads it once and can see that two are one.
+
+    `families` has each seat that may check, with the family of its model.
+    """
     by_checker: dict[str, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: (finding.path or "", finding.line or 0)):
-        candidates = _most_independent(finding, members)
+        candidates = _most_independent(finding, families)
         already_busy = [seat for seat in candidates if seat in by_checker]
         by_checker.setdefault((already_busy or candidates)[0], []).append(finding)
     made = []
     for seat, assigned in by_checker.items():
         for start in range(0, len(assigned), BATCH):
             batch = assigned[start : start + BATCH]
-            others = [other for other in members if all(other in _most_independent(each, members) for each in batch)]
+            others = [other for other in families if all(other in _most_independent(each, families) for each in batch)]
             made.append(Batch(tuple(dict.fromkeys([seat, *others])), batch))
     return made
 
 
-def _most_independent(finding: Finding, members: Mapping[str, Member]) -> list[str]:
-    of_another_family = [seat for seat, member in members.items() if member.family not in finding.families]
-    not_a_finder = [seat for seat in members if seat not in finding.seats]
-    return of_another_family or not_a_finder or list(members)
+def _most_independent(finding: Finding, families: Mapping[str, str]) -> list[str]:
+    of_another_family = [seat for seat, family in families.items() if family not in finding.families]
+    not_a_finder = [seat for seat in families if seat not in finding.seats]
+    return of_another_family or not_a_finder or list(families)
 
 
 class Checkers:
@@ -71,10 +74,12 @@ class Checkers:
 
     async def ask_all(self) -> None:
         due = [each for each in self._ledger.findings if each.status == "open" and each.check == "unchecked"]
+        known = self._plan.state.families
+        families = {seat: known.get(seat, member.family) for seat, member in self._members.items()}
         async with anyio.create_task_group() as tasks:
-            for batch in batches(due, self._members):
+            for batch in batches(due, families):
                 tasks.start_soon(self._check, batch)
-        for one, other in self._duplicates:
+        for one, other in sorted(self._duplicates, reverse=True):  # so that 3 joins 2 before 2 joins 1
             self._join(one, other)
 
     async def _check(self, batch: Batch) -> None:
@@ -164,8 +169,8 @@ class Checkers:
         state.judged_at[finding.id] = state.digest
         if check.verdict == "confirmed":
             state.confirmed.add(finding.id)
-        if check.same_as and finding.found_in_turn == self._run.turn.turn:
-            self._duplicates.append((finding.id, check.same_as))
+        if check.same_as and not was_confirmed:
+            self._note_duplicate(finding, check.same_as)
         if check.verdict == "fixed" and has_changed:
             finding.status = "fixed"
             finding.check = "confirmed" if was_confirmed else "unsure"
@@ -177,6 +182,14 @@ class Checkers:
             finding.check = check.verdict
             if check.verdict == "rejected":
                 finding.status = "rejected"
+
+    def _note_duplicate(self, finding: Finding, other_id: int) -> None:
+        """Joining waits for every verdict, except with a dismissed finding, which gets none."""
+        other = next((each for each in self._ledger.findings if each.id == other_id), None)
+        if other is None or other.status != "dismissed":
+            self._duplicates.append((finding.id, other_id))
+        elif None in (finding.path, other.path) or finding.path == other.path:
+            self._join(finding.id, other_id)
 
     def _join(self, duplicate_id: int, other_id: int) -> None:
         """The older finding keeps its id. Of two verdicts, the one that keeps a finding open stands."""

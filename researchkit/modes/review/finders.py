@@ -94,6 +94,8 @@ class Finders:
     async def _record(self, task: Task, answer: Answer) -> None:
         async with self._recording:
             found = self._findings_in(task, answer)
+            if found or not answer.error:
+                self._plan.state.families[task.seat] = answer.family
             self._reports[task.label] = await in_thread(lambda: [self._located(task, each) for each in found])
             if found:
                 reports = [report for located in self._reports.values() for report in located]
@@ -107,16 +109,21 @@ class Finders:
             self._tasks.cancel_scope.cancel()
 
     def _findings_in(self, task: Task, answer: Answer) -> list[Found]:
+        """It errs on the side of more: a finding that was not meant is rejected, and one that is lost is a pass."""
+        found = []
+        broken = [each.text for each in self._run.turn.replaced_answers(ROUND) if each.seat == task.label]
         if answer.error:
             self._note_trouble(task.seat, answer.error)
-            found = [each for text in (answer.text, *answer.remarks) for each in replies.salvaged(text)]
+            broken += [answer.text, *answer.remarks]
         else:
-            reply = shapes.parse(Findings, answer.text)
-            found = reply.findings
-            for entry in reply.unreadable:
-                message = f"One of its findings could not be read: {one_line(entry, 200)}"
-                self._note_trouble(task.seat, Problem(kind="malformed", message=message))
-        return list({each.model_dump_json(): each for each in found}.values())
+            for reply in shapes.parse_all(Findings, answer.text):
+                found += reply.findings
+                for entry in reply.unreadable:
+                    message = f"One of its findings could not be read: {one_line(entry, 200)}"
+                    self._note_trouble(task.seat, Problem(kind="malformed", message=message))
+        rescued = [each for text in broken for each in replies.salvaged(text)]
+        # Of two with one title and place, the later stands.
+        return list({(each.title, each.path, each.line): each for each in (*rescued, *found)}.values())
 
     def _note_trouble(self, seat: str, error: Problem) -> None:
         self._ledger.note(Trouble(seat=seat, role="finder", error=error))
@@ -133,7 +140,7 @@ class Finders:
             severity=found.severity,
             path=place.path,
             line=place.line,
-            family=self._members[task.seat].family,
+            family=self._plan.state.families[task.seat],
             turn=self._turn,
             failed_citations=list(dict.fromkeys(failed)),
         )

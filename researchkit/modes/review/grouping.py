@@ -61,7 +61,14 @@ class Comparison:
             return 0
         if len(self._terms[one].whole & self._terms[other].whole) < 2:
             likeness *= _ONE_SHARED_TERM
+        if self._names_its_own_place(one, other) and self._names_its_own_place(other, one):
+            return 0
         return likeness * self._cosine(one, other)
+
+    def _names_its_own_place(self, one: int, other: int) -> bool:
+        """As in "SQL injection in find_user", where the other has no find_user in its words or in its code."""
+        names = self._terms[one].names & _at_the_place(self._claims[one])
+        return bool(names - self._terms[other].whole - _at_the_place(self._claims[other]))
 
     def repeats(self, new: int, earlier: int) -> float:
         """How strongly a claim repeats one from an earlier round. Zero if it does not."""

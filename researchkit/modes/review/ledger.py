@@ -1,9 +1,7 @@
 """One turn of a review as it stands. It is stored after each reply, so whatever ends the turn, the result is true."""
 
 from collections import Counter
-from collections.abc import Mapping
 
-from researchkit.config.members import Member
 from researchkit.engine.run import Run
 from researchkit.modes.review.findings import (
     Coverage,
@@ -21,9 +19,8 @@ from researchkit.modes.review.state import Plan, State, Task
 
 
 class Ledger:
-    def __init__(self, run: Run, plan: Plan, members: Mapping[str, Member]) -> None:
+    def __init__(self, run: Run, plan: Plan) -> None:
         self._run = run
-        self._members = members
         self.plan = plan
         self.findings = plan.findings
         self._failures: list[Trouble] = []
@@ -90,7 +87,7 @@ class Ledger:
             skipped=planned.skipped,
             failures=self._failures,
             unchecked=unchecked_ids(self.findings),
-            families=len({self._members[seat].family for seat in by_seat if seat in self._members}),
+            families=len(set(self.plan.state.families.values())),
             finished=finished,
         )
 

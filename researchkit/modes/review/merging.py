@@ -27,7 +27,7 @@ def merged(plan: Plan, reports: Sequence[Located], turn: int) -> list[Finding]:
         group = [reports[position] for position in positions]
         finding = _finding_of(group, turn)
         repeated, strength = earlier.repeated_by(positions)
-        if repeated and not _is_too_risky_to_join(finding, strength, plan):
+        if repeated and not _may_be_new(finding, repeated, strength, plan):
             _report_again(repeated, finding, plan)
         else:
             if _is_late(finding, plan):
@@ -88,10 +88,18 @@ def _is_late(finding: Finding, plan: Plan) -> bool:
     return not plan.is_fresh(path, finding.line)
 
 
-def _is_too_risky_to_join(finding: Finding, strength: float, plan: Plan) -> bool:
-    """A grave report on a line that was just edited may well be new. If it is not, the checker can say so."""
-    is_weak = strength < grouping.SAME_AS_EARLIER
-    return is_weak and is_at_least(finding.severity, "high") and plan.is_fresh(finding.path, finding.line, margin=0)
+def _may_be_new(finding: Finding, earlier: Finding, strength: float, plan: Plan) -> bool:
+    """A line that was just written can have a new defect that sounds like an old one. If not, a checker can say so."""
+    if finding.line is None or not plan.is_fresh(finding.path, finding.line, margin=0):
+        return False
+    if any((report.title, report.line) == (finding.title, finding.line) for report in earlier.reports):
+        return False
+    if strength < grouping.SAME_AS_EARLIER and is_at_least(finding.severity, "high"):
+        return True
+    if earlier.line is None or earlier.line == finding.line:
+        return False
+    is_still_elsewhere = not plan.is_fresh(earlier.path, earlier.line, margin=0)
+    return is_still_elsewhere or abs(earlier.line - finding.line) > _COULD_REVIVE
 
 
 def _report_again(earlier: Finding, repeat: Finding, plan: Plan) -> None:
@@ -107,6 +115,7 @@ def _comes_back(earlier: Finding, repeat: Finding, plan: Plan) -> bool:
     """One that was dismissed never does. The others go before a checker again if there is a reason."""
     if earlier.status == "deferred":
         return not _is_late(repeat, plan)
-    if earlier.status not in ("fixed", "rejected") or not plan.has_changed:
+    if earlier.status not in ("fixed", "rejected") or not plan.state.has_changed_for(earlier):
         return False
-    return plan.is_fresh(repeat.path, repeat.line, margin=_COULD_REVIVE)
+    is_grave = is_at_least(repeat.severity, "high")  # the guard that held it off may have been anywhere
+    return is_grave or plan.is_fresh(repeat.path, repeat.line, margin=_COULD_REVIVE)

@@ -71,8 +71,12 @@ def _job(common: CommonOptions, options: Options) -> Job:
     job = draft(KIND, drafted, Policy(system=prompt("review-finder"), remember=False, points_to_guides=False))
     seats = _seat(job, common)
     origin = here if here.is_relative_to(job.cwd) else job.cwd
+    wanted = Wanted(base=common.base, diff=common.diff, staged=options.staged, commit=options.commit)
+    if options.resume and topic is None:
+        job.notices.append("No branch is checked out, so --continue starts afresh. Name a review with --session.")
     request = Request(
-        wanted=Wanted(base=common.base, diff=common.diff, staged=options.staged, commit=options.commit),
+        wanted=wanted,
+        keeps_scope=wanted == Wanted() and not options.resume,
         paths=[change.from_the_root(str(path), here=origin, project=job.cwd) for path in options.paths],
         focus=focus,
         fail_on=_severity(options.fail_on),
@@ -217,7 +221,7 @@ async def _find_and_check(run: Run, materials: Materials) -> Review:
     plan = Plan.model_validate_json(materials.plan())
     header = await in_thread(run.session.header)
     seated = {seat.seat: seat.member for seat in header.active}
-    ledger = Ledger(run, plan, seated)
+    ledger = Ledger(run, plan)
     ledger.store()
 
     locator = Locator(await run.tree(), plan.state.files, plan.renames)

@@ -31,7 +31,7 @@ class Locator:
             self._tree.file(name)
         except Missing as error:
             if name in self._changed:
-                return Place(path=name, in_project=True, place_problem="the change deletes this file")
+                return Place(path=name, line=line, in_project=True, place_problem="no such file now")
             return Place(path=one_line(name, _WIDEST), line=line, place_problem=str(error))
         except (OffLimits, OSError) as error:
             return Place(path=one_line(name, _WIDEST), line=line, place_problem=str(error))

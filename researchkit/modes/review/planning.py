@@ -33,6 +33,7 @@ from researchkit.project.tree import Tree
 class Request:
     wanted: Wanted
     paths: Sequence[str]  # from the project's root
+    keeps_scope: bool  # no flag chooses a change, so it is the session's own
     focus: str | None
     fail_on: Severity | None
     no_check: bool
@@ -63,13 +64,13 @@ class Planner:
         self._had_reviewed: dict[str, list[str]] = {}  # those seats
 
     def _resolve_scope(self) -> Scope:
-        if self._earlier and self._request.wanted == Wanted():
+        if self._earlier and self._request.keeps_scope:
             resolved, notices = scope.grown(self._git, self._earlier.state.scope)
         else:
             resolved, notices = scope.resolve(self._git, self._request.wanted)
         self._job.notices += notices
         self._job.policy.version = resolved.end
-        return resolved
+        return resolved.model_copy(update={"branch": scope.current_branch(self._git)})
 
     def _keep_the_index(self) -> None:
         """A copy, since the user may go on staging, and the index of a hook lasts only as long as the hook."""
@@ -90,17 +91,27 @@ class Planner:
 
     def plan(self, seats: list[str]) -> Plan:
         base = self._version(self._scope.start)
-        paths = list(self._request.paths or (self._earlier.state.paths if self._earlier else ()))
+        paths = list(self._request.paths) or self._earlier_paths()
         change = changes.collect(self._tree, base, self._git, self._scope.span, Selection(paths))
         self._require_real_paths(change)
         self._tree.prepare([name for name in change.files if self._tree.has(name)])
         plan = self._first_plan(change, base, paths, seats)
         if self._earlier:
-            self._carry_over(plan, self._earlier, change)
+            self._carry_over(plan, self._earlier, change, base)
         self._keep_files(change)
         self._add_tasks(plan, change, seats)
         self._job.materials[self._writer.name] = self._writer.finish(plan.model_dump_json())
         return plan
+
+    def _earlier_paths(self) -> list[str]:
+        if self._earlier is None or not self._request.keeps_scope:
+            return []
+        paths = self._earlier.state.paths
+        for path in paths:
+            if path in self._earlier.state.files and not self._tree.has(path):
+                self._job.notices.append(f"{path} is gone, and may have been renamed, so the whole change is reviewed.")
+                return []
+        return paths
 
     def _require_real_paths(self, change: Change) -> None:
         """A misspelt path would otherwise pass for a change with nothing in it."""
@@ -139,40 +150,37 @@ class Planner:
             jobs=request.jobs,
         )
 
-    def _carry_over(self, plan: Plan, earlier: Earlier, change: Change) -> None:
+    def _carry_over(self, plan: Plan, earlier: Earlier, change: Change, base: Snapshot) -> None:
         assert self._job.session
         plan.is_rereview = any(file.reviewed_by for file in earlier.state.files.values())
         plan.has_changed = change.digest != earlier.state.digest
         plan.state.focus = plan.state.focus or earlier.state.focus
         plan.state.next_id = earlier.state.next_id
         plan.state.judged_at = earlier.state.judged_at
+        plan.state.families = earlier.state.families
         plan.state.confirmed = earlier.state.confirmed
         plan.findings = earlier.review.findings
         old_start = earlier.state.scope.start
         old_base = self._version(old_start if self._git.commit(old_start) else empty_tree(self._git))
-        has_widened = self._has_widened(old_start)
         with contextlib.closing(Materials(self._job.session.material(earlier.state.materials))) as kept:
             since = Since(earlier.state, kept, old_base, self._tree, change)
             plan.renames = since.find_renames(plan.findings)
             for name in change.files:
-                self._carry_file(plan, name, earlier.state, since, has_widened=has_widened)
+                base_name = change.files[name].old_name or name
+                has_same_base = old_base.blob_of(base_name) == base.blob_of(base_name)
+                self._carry_file(plan, name, earlier.state, since, has_same_base=has_same_base)
             since.follow(plan.findings)
         locator = Locator(self._tree, change.names, {})
         for finding in plan.findings:
             _refresh(finding, locator)
         self._ask_for_checks(plan, was_finished=earlier.review.coverage.finished)
 
-    def _has_widened(self, old_start: str) -> bool:
-        """Whether the change now starts before the part of it that was reviewed."""
-        if old_start == self._scope.start:
-            return False
-        return self._git.attempt("merge-base", "--is-ancestor", old_start, self._scope.start).code != 0
-
-    def _carry_file(self, plan: Plan, name: str, earlier: State, since: Since, *, has_widened: bool) -> None:
+    def _carry_file(self, plan: Plan, name: str, earlier: State, since: Since, *, has_same_base: bool) -> None:
+        """Where the base has another version of the file than it had, only its whole patch shows the change."""
         now = plan.state.files[name]
         then = earlier.files.get(since.old_name(name))
         difference = None
-        if then and then.digest != now.digest and not has_widened:
+        if then and then.digest != now.digest and has_same_base:
             difference = since.difference(name)
         was_only_renamed = difference is not None and since.old_name(name) != name and not difference.changed_lines()
         if then and (then.digest == now.digest or was_only_renamed):
@@ -221,9 +229,18 @@ class Planner:
         return tasks
 
     def _patch_for(self, seat: str, name: str, change: Change) -> str:
-        return self._updates[name] if seat in self._had_reviewed.get(name, ()) else change.files[name].patch
+        patch = change.files[name].patch
+        if seat not in self._had_reviewed.get(name, ()) or "\nold mode " in patch.partition("\n@@")[0]:
+            return patch
+        return self._updates[name]
 
 
 def _refresh(finding: Finding, locator: Locator) -> None:
-    if finding.in_project:
-        finding.move_to(locator.locate(finding.path, finding.line))
+    """One whose file is missing keeps its place and its code, by which it can be found again."""
+    if not finding.in_project:
+        return
+    place = locator.locate(finding.path, finding.line)
+    if place.place_problem and finding.code:
+        finding.place_problem = place.place_problem
+    else:
+        finding.move_to(place)

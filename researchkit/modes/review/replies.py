@@ -15,6 +15,7 @@ Verdict = Literal["confirmed", "rejected", "unsure", "fixed"]
 _LONGEST_TITLE = 300
 _MOST_TRIED = 1000  # braces in a broken reply
 _LINE_IN_PATH = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:,\u2013]L?\d+)*")
+_MORE_FINDINGS = re.compile(r"(critical|high|medium|low|major|minor|security|other|additional|new)_findings")
 _OTHER_NAMES = {
     "title": ("summary", "issue", "name"),
     "detail": ("details", "description", "body", "explanation", "message"),
@@ -41,11 +42,14 @@ def _number(value: object) -> int | None:
 
 def _severity(value: object) -> str:
     """One that cannot be read counts as high, so that it cannot slip under a gate."""
-    words = re.findall(r"[a-z]*\d?", _text(value).lower())
-    for severity, names in data("wording")["severities"].items():
-        if any(word in names for word in words):
-            return str(severity)
-    return "high"
+    words = re.findall(r"[a-z]*\d?", _text(value).lower().replace("non-", "non"))
+    by_word = {word: severity for severity, names in data("wording")["severities"].items() for word in names}
+    return next((str(by_word[word]) for word in words if word in by_word), "high")
+
+
+def _under_any_other_key(entry: dict[str, object]) -> str:
+    known = {key for name, others in _OTHER_NAMES.items() for key in (name, *others)}
+    return _text(" ".join(value for key, value in entry.items() if key not in known and isinstance(value, str)))
 
 
 class Found(BaseModel):
@@ -67,7 +71,7 @@ class Found(BaseModel):
         for name, others in _OTHER_NAMES.items():
             fields[name] = next((given[key] for key in (name, *others) if key in given), None)
         title = _text(fields["title"])
-        detail = _text(fields["detail"])
+        detail = _text(fields["detail"]) or ("" if title else _under_any_other_key(given))
         if len(title) > _LONGEST_TITLE and not detail.startswith(title):
             detail = f"{title}\n\n{detail}".strip()
         path = _text(fields["path"]) if isinstance(fields["path"], str) else ""
@@ -97,6 +101,9 @@ class Findings(BaseModel):
     @classmethod
     def _each_by_itself(cls, reply: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         usable, unreadable = _sorted_out(reply, "findings", Found)
+        for key in reply if isinstance(reply, dict) and "findings" in reply else ():
+            if _MORE_FINDINGS.fullmatch(key):
+                usable += _sorted_out(reply, key, Found)[0]
         if not usable:
             return validate(reply)
         findings = validate({"findings": usable})
@@ -113,7 +120,7 @@ class Checked(BaseModel):
     @field_validator("id", "same_as", mode="before")
     @classmethod
     def _as_number(cls, value: object) -> int | None:
-        return _number(value)
+        return _number(value) if re.fullmatch(r"#?\d+", _text(value)) else None
 
     @field_validator("verdict", mode="before")
     @classmethod

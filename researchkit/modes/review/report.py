@@ -115,7 +115,7 @@ def _place(finding: Finding) -> str | None:
 
 
 def _code(finding: Finding) -> str | None:
-    if finding.code is None:
+    if finding.code is None or finding.place_problem:
         return None
     lines = textwrap.dedent("\n".join(finding.code.lines).expandtabs(4)).split("\n")
     width = len(str(finding.code.first_line + len(lines)))
@@ -134,7 +134,7 @@ def _closed_line(finding: Finding) -> str:
     if finding.status in ("dismissed", "rejected") and why:
         line += f". {_plain(why, 200)}"
     newest = finding.reports[-1]
-    if newest.turn > finding.found_in_turn and newest.title != finding.title and finding.status != "fixed":
+    if newest.turn > finding.found_in_turn and newest.title != finding.title:
         line += f" (reported again as: {_plain(newest.title, 120)})"
     return line
 

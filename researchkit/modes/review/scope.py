@@ -32,6 +32,7 @@ class Scope(Stored):
     head: str | None  # the last commit that is part of the change
     base: str | None = None  # the branch that `start` is the merge base with
     ends_at_head: bool = True
+    branch: str | None = None  # that was checked out
 
     @property
     def span(self) -> Span:
@@ -59,7 +60,8 @@ def resolve(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:
 def grown(git: Git, earlier: Scope) -> tuple[Scope, list[str]]:
     """The earlier change with whatever was done to it since, wherever its fixes may be."""
     if not earlier.ends_at_head:
-        return earlier, []
+        return earlier, [f"This review is of {earlier.words}. To have a fix seen, name it with --commit or --base."]
+    _require_same_work(git, earlier)
     head = git.commit("HEAD")
     if earlier.base and git.commit(earlier.base):
         scope, notices = resolve(git, Wanted(base=earlier.base, diff=True))
@@ -71,6 +73,15 @@ def grown(git: Git, earlier: Scope) -> tuple[Scope, list[str]]:
         return Scope(kind="staged", words=words, start=start, end=INDEX, head=head), []
     words = "uncommitted work" if start == head else f"the commits since {start[:7]}, and uncommitted work"
     return Scope(kind="uncommitted", words=words, start=start, end=None, head=head), []
+
+
+def _require_same_work(git: Git, earlier: Scope) -> None:
+    """On another branch the defects would seem to be fixed, since their code is not there."""
+    if earlier.branch is None or earlier.head is None or current_branch(git) == earlier.branch:
+        return
+    if git.attempt("merge-base", "--is-ancestor", earlier.head, "HEAD").code:
+        hint = f"Check out {earlier.branch}, or name the change, as with --commit."
+        raise ResearchKitError(f"This review is of the branch {earlier.branch}, which is not checked out.", hint)
 
 
 def _still_behind(git: Git, start: str, head: str | None) -> str:
@@ -97,6 +108,9 @@ def _require_one(wanted: Wanted) -> None:
 
 def _since_head(git: Git, *, staged: bool) -> Scope:
     span, _ = spans.since(git, None, uncommitted=True)
+    if staged and (unmerged := git.listing("ls-files", "-z", "--unmerged")):
+        name = unmerged[0].partition("\t")[2]
+        raise ResearchKitError(f"{name} has a conflict, so it is not staged.", "Resolve it and stage it first.")
     if staged:
         return Scope(kind="staged", words="the staged changes", start=span.start, end=INDEX, head=span.head)
     return Scope(kind="uncommitted", words="uncommitted work", **span._asdict())
@@ -160,7 +174,7 @@ def _default_branch(git: Git) -> str | None:
         if is_local:
             return None if name == current else name
     branches = git.line("for-each-ref", "--format=%(refname:short)", "refs/heads").split("\n")
-    if branches == [current]:
+    if branches == [current] and not git.line("remote"):
         return None
     hint = "Name it with --base REF, or review only uncommitted work with --diff."
     raise ResearchKitError("It is not clear which branch this one will be merged into.", hint)

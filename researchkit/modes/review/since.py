@@ -9,6 +9,7 @@ from researchkit.modes.review.findings import Finding
 from researchkit.modes.review.materials import Materials
 from researchkit.modes.review.state import State
 from researchkit.modes.review.versions import Difference
+from researchkit.project import contents
 from researchkit.project.snapshot import Snapshot
 from researchkit.project.tree import Tree
 
@@ -70,16 +71,19 @@ class Since:
                 by_path.setdefault(finding.path, []).append(finding)
         arrivals = cache(self._added_lines)
         for path, in_file in by_path.items():
-            difference = self.difference(path)
+            was_reviewed = self.old_name(path) in self._earlier.files
+            difference = self.difference(path) if was_reviewed else None
+            lines = contents.lines_of(versions.text_in(self._tree, path) or "")
             for finding in in_file:
                 if finding.line is None:
                     continue
-                if difference and (line := difference.same_line(finding.line)):
-                    finding.line = line
+                line = difference.same_line(finding.line) if difference else _by_its_text(finding, lines)
+                if line:
+                    _move(finding, path, line)
                 elif moved := _moved(finding, arrivals()):
-                    finding.path, finding.line = moved
-                else:
-                    finding.line = difference.nearest_line(finding.line) if difference else None
+                    _move(finding, *moved)
+                elif difference and (line := difference.nearest_line(finding.line)):
+                    _move(finding, path, line)
 
     def _added_lines(self) -> dict[str, list[tuple[str, int]]]:
         """Where each line is that has been written since, by its text."""
@@ -92,11 +96,28 @@ class Since:
         return places
 
 
-def _moved(finding: Finding, arrivals: Mapping[str, list[tuple[str, int]]]) -> tuple[str, int] | None:
-    """Its line, if that was cut from one place and pasted in just one other."""
+def _move(finding: Finding, path: str, line: int) -> None:
+    finding.path = path
+    finding.line = line
+    finding.code = None  # it is read again
+
+
+def _text_of_line(finding: Finding) -> str | None:
     if finding.code is None or finding.line is None:
         return None
-    text = finding.code.lines[finding.line - finding.code.first_line].strip()
+    return finding.code.lines[finding.line - finding.code.first_line].strip()
+
+
+def _by_its_text(finding: Finding, lines: list[str]) -> int | None:
+    """In a file of which no earlier version was kept: the nearest line that reads the same."""
+    text = _text_of_line(finding)
+    alike = [number for number, line in enumerate(lines, 1) if line.strip() == text]
+    return min(alike, key=lambda number: abs(number - (finding.line or 0)), default=None)
+
+
+def _moved(finding: Finding, arrivals: Mapping[str, list[tuple[str, int]]]) -> tuple[str, int] | None:
+    """Its line, if that was cut from one place and pasted in just one other."""
+    text = _text_of_line(finding) or ""
     places = arrivals.get(text, [])
     return places[0] if len(places) == 1 and len(text) >= _TELLING else None
 

@@ -26,6 +26,7 @@ class State(Stored):
     digest: str  # of the whole change
     files: dict[str, FileState]
     materials: str  # the session's file that has those files as they were reviewed
+    families: dict[str, str] = Field(default_factory=dict)  # of the model that each seat turned out to run
     next_id: int = 1
     judged_at: dict[int, str] = Field(default_factory=dict)  # for each finding, `digest` when it was found or checked
     confirmed: set[int] = Field(default_factory=set)  # the findings that a checker has ever confirmed

@@ -19,16 +19,19 @@ _MOST_READ = 4000  # characters
 class Terms(NamedTuple):
     counts: dict[str, float]
     whole: frozenset[str]  # without the parts of names
+    names: frozenset[str]  # those of several parts, such as find_user
 
 
 @lru_cache(maxsize=4096)
 def terms_of(text: str) -> Terms:
     counts: dict[str, float] = Counter()  # type: ignore[assignment]
     whole = set()
+    names = set()
     for word in _words(text[:_MOST_READ]):
         parts = [part.lower() for part in _PARTS.findall(word)] if word.isascii() else []
         if len(parts) > 1 and word.lower() not in _synonyms():
             term = "".join(parts)  # so that maxDelay is max_delay
+            names.add(term)
             for part in filter(None, map(_term, parts)):
                 counts[part] += _PART_OF_A_NAME
         else:
@@ -36,7 +39,7 @@ def terms_of(text: str) -> Terms:
         if term:
             counts[term] += 1
             whole.add(term)
-    return Terms(counts, frozenset(whole))
+    return Terms(counts, frozenset(whole), frozenset(names))
 
 
 def _words(text: str) -> list[str]:
