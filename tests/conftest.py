@@ -13,7 +13,7 @@ from researchkit.process import network, sandbox
 from researchkit.rehearsal.world import world
 from researchkit.setup import pinned
 from tests import tools
-from tests.rig import OLDEST, Rig
+from tests.rig import FIVE, OLDEST, Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -61,7 +61,15 @@ def rig(request, tmp_path_factory):
         assert not stage.server.refusals, "a real API would have refused a request"
 
 
-@pytest.fixture(params=list(vendors()))
+def pytest_generate_tests(metafunc):
+    """A test that takes a `vendor` runs on the five of the preset `all`, or if it is marked so, on every harness."""
+    is_chosen = any("vendor" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "vendor" in metafunc.fixturenames and not is_chosen:
+        on_all = metafunc.definition.get_closest_marker("every_harness")
+        metafunc.parametrize("vendor", list(vendors()) if on_all else FIVE, indirect=True)
+
+
+@pytest.fixture
 def vendor(request):
     if node_version() < (needed := vendors()[request.param].node):
         unavailable(f"{request.param} needs Node {needed}")

@@ -21,6 +21,7 @@ from researchkit.rehearsal.world import put
 
 COMMAND = str(Path(sys.executable).with_name("researchkit"))
 FOR_EVER = 600  # seconds of a reply's delay; closing the server cuts it short
+FIVE = [name for name, row in vendors().items() if row.flagship]
 OLDEST = [(name, row.oldest) for name, row in vendors().items() if row.oldest != row.pinned]
 
 

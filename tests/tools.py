@@ -1,4 +1,4 @@
-"""Other people's programs that check our output. They are fetched before the tests leave the network."""
+"""Programs that check our output, and a tiny model. They are fetched before the tests leave the network."""
 
 import subprocess
 import sys
@@ -10,9 +10,16 @@ _PACKAGES = ["@microsoft/jest-sarif@1.0.0-beta.0", f"{_MULTITOOL}@5.7.0"]  # the
 _FOLDER = cache_dir() / "pinned" / "sarif-5.7.0"
 SARIF_SCHEMA = _FOLDER / "node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
 SARIF_MULTITOOL = _FOLDER / "node_modules" / _MULTITOOL / "Sarif.Multitool"
+SMALL_MODEL = cache_dir() / "pinned" / "SmolLM2-135M-Instruct"
 
 
 def fetch():
+    if not (SMALL_MODEL / "complete").exists():
+        wanted = ["config.json", "generation_config.json", "*token*.json", "model.safetensors"]
+        download = f"import huggingface_hub as hub; hub.snapshot_download('HuggingFaceTB/{SMALL_MODEL.name}', "
+        download += f"local_dir={str(SMALL_MODEL)!r}, allow_patterns={wanted!r})"
+        subprocess.run([sys.executable, "-c", download], check=True)  # its threads would keep this process online
+        (SMALL_MODEL / "complete").touch()
     if not (SARIF_SCHEMA.exists() and SARIF_MULTITOOL.exists()):
         options = ["--prefix", _FOLDER, "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
         subprocess.run(["npm", "install", *options, *_PACKAGES], check=True)

@@ -100,7 +100,7 @@ class StandingOptions(InProject, OneAdviser, total=False):
     caller: str | None
 
 
-class PersonaOptions(InProject, total=False):
+class PersonaOptions(InProject, OneAdviser, total=False):
     fresh: bool
 
 

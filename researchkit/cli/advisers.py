@@ -76,7 +76,7 @@ def standing() -> None:
 @click.option("--leaning", metavar="TEXT", required=True, help="What you would decide without advice. Stored first.")
 @click.option("--evidence", metavar="TEXT|FILE", help="What you know that bears on it. A file is attached.")
 @click.option("--blind", is_flag=True, help="Keep the leaning from the adviser.")
-@click.option("--caller", metavar="HARNESS", help="Your own family, so that the adviser is of another; else detected.")
+@click.option("--caller", metavar="SPEC", help="Who you are, so that the adviser is of another family; else detected.")
 @options.session
 @options.adviser
 @options.project

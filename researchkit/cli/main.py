@@ -65,7 +65,7 @@ class Commands(click.Group):
 @click.version_option(__version__, message="researchkit %(version)s")
 @click.pass_context
 def cli(ctx: click.Context) -> None:
-    """Ask claude, codex, gemini, grok and kimi at once. Each reads your project, and none can change it.
+    """Ask claude, codex, gemini and others at once. Each reads your project, and none can change it.
 
     \b
       researchkit advise-session "Is the retry policy in network_retry.py sound?"

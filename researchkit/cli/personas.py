@@ -79,6 +79,7 @@ def check(name: str | None, cwd: str | None, as_json: bool) -> int:
 @click.argument("name")
 @options.words
 @click.option("--fresh", is_flag=True, help="Neither recall earlier consultations nor add to them.")
+@options.adviser
 @options.project
 @options.running
 def ask(**flags: Any) -> int:

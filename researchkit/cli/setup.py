@@ -21,6 +21,7 @@ _HOSTS = tuple(agent_hosts())
 @click.command()
 @click.option("--drill", is_flag=True, help="Prove read-only on the installed CLIs, against a scripted model.")
 @click.option("--probe", is_flag=True, help="Ask each member one tiny real question. This spends tokens.")
+@click.option("--save", is_flag=True, help="Make the members that are ready your default.")
 @click.option("--harnesses", metavar="SPECS", multiple=True, help="Check only these.")
 @click.option("--preset", metavar="NAME", help="Check this preset's models and efforts.")
 @click.option("--max", "flagship", is_flag=True, help="Check the flagships.")
@@ -31,6 +32,7 @@ def doctor(
     *,
     drill: bool,
     probe: bool,
+    save: bool,
     harnesses: tuple[str, ...],
     preset: str | None,
     flagship: bool,
@@ -43,6 +45,7 @@ def doctor(
     \b
       researchkit doctor
       researchkit doctor --probe
+      researchkit doctor --save
       researchkit doctor --drill
     """
     from researchkit.config.presets import Choice
@@ -51,14 +54,14 @@ def doctor(
         options.refuse_others(ctx, "--drill", "drill", "harnesses", "as_json")
         return _run_drill(harnesses, as_json=as_json)
     choice = Choice(harnesses=harnesses, preset=preset, flagship=flagship)
-    return _run_doctor(choice, probe=probe, as_json=as_json)
+    return _run_doctor(choice, probe=probe, save=save, as_json=as_json)
 
 
-def _run_doctor(choice: "Choice", *, probe: bool, as_json: bool) -> int:
+def _run_doctor(choice: "Choice", *, probe: bool, save: bool, as_json: bool) -> int:
     from researchkit.setup import report_text
     from researchkit.setup.doctor import examine
 
-    report = examine(choice, project_dir(None), probe=streams.err if probe else None)
+    report = examine(choice, project_dir(None), probe=streams.err if probe else None, save=save)
     for notice in report.notices:
         streams.err(notice)
     if as_json:

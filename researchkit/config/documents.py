@@ -4,7 +4,7 @@ import re
 import reprlib
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -56,10 +56,17 @@ def explain(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]:
     """What is wrong with one key, and the fix."""
     key = text.one_line(".".join(str(part) for part in problem["loc"]), 80)
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {key}.", suggest(key, model.model_fields)
+        return f"unknown key {key}.", suggest(str(problem["loc"][-1]), _keys_at(model, problem["loc"]))
     if problem["type"] == "missing":
         return f"{key} is missing.", "Add it."
-    value = text.one_line(reprlib.repr(problem["input"]), 60)
+    value = "that" if key.endswith("api_key_env") else text.one_line(reprlib.repr(problem["input"]), 60)
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     reason = reason.replace("Input should", "It should").replace("valid tuple", "list")
     return f"{key} cannot be {value}.", f"{reason}."
+
+
+def _keys_at(model: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
+    """A setting may be a table of tables, such as [endpoints.NAME]."""
+    if len(place) > 1:
+        model = get_args(model.model_fields[str(place[0])].annotation)[-1]
+    return list(model.model_fields)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from researchkit.config.endpoints import endpoint_names, row_of
+from researchkit.config.families import family_of
 from researchkit.config.paths import bundled_dir
 from researchkit.config.vendors import data, vendor_named, vendor_of_model, vendors
 from researchkit.errors import ResearchKitError, closest
@@ -20,8 +22,7 @@ class Member(NamedTuple):
 
     @property
     def family(self) -> str:
-        """Whose model it is. Members of one family share their errors, and count as one opinion."""
-        return self.harness
+        return family_of(self.harness, self.model)
 
     def __str__(self) -> str:
         spec = self.harness
@@ -47,6 +48,8 @@ def parse(spec: str) -> Member | Skipped:
     head, effort = _split_off_effort(spec.strip())
     name, colon, model = head.partition(":")
     vendor = vendor_named(name)
+    if vendor is None and colon and name.lower() in endpoint_names():
+        vendor = row_of(name.lower())
     if vendor is None:
         return _skipped(spec.strip(), name)
     if colon and not _MODEL.fullmatch(model):
@@ -68,7 +71,13 @@ def _split_off_effort(spec: str) -> tuple[str, str | None]:
 def looks_like_spec(word: str) -> bool:
     """A harness, or something that is skipped in place of one."""
     name = re.split("[:@,]", word)[0]
-    return bool(vendor_named(name) or vendor_of_model(name)) or name.lower() in data("harnesses")["unsupported"]
+    is_known = vendor_named(name) or vendor_of_model(name) or _unsupported(name)
+    return bool(is_known) or (":" in word and name.lower() in endpoint_names())
+
+
+def _unsupported(name: str) -> dict[str, str] | None:
+    rows = data("harnesses")["unsupported"]
+    return next((row for key, row in rows.items() if name.lower() in (key, *row["aliases"])), None)
 
 
 def parse_one(spec: str) -> Member:
@@ -80,26 +89,41 @@ def parse_one(spec: str) -> Member:
 
 
 def checked_effort(harness: str, effort: str) -> str:
-    efforts = vendors()[harness].efforts
+    vendor = row_of(harness)
+    efforts = vendor.efforts
     if effort.lower() == "ultra":
-        return efforts[-1]
+        return vendor.ultra
     if effort.lower() not in efforts:
         raise ResearchKitError(f"{harness} has no effort {effort!r}.", f"Use {', '.join(efforts)}, or ultra.")
     return effort.lower()
 
 
 def _skipped(spec: str, name: str) -> Skipped:
-    if unsupported := data("harnesses")["unsupported"].get(name.lower()):
+    if unsupported := _unsupported(name):
         return Skipped(spec, unsupported["reason"], unsupported["hint"])
-    model = spec.rpartition("/")[2]
-    if vendor := vendor_of_model(model):
-        reason = "it is an API model id, and researchkit runs vendor CLIs only."
-        return Skipped(spec, reason, f"Did you mean {vendor.name}:{model}?")
+    if name.lower() in endpoint_names():
+        return Skipped(spec, "an endpoint needs a model.", f"Write {name.lower()}:MODEL.")
     if name in (path.stem for path in bundled_dir().glob("*.toml")):
         return Skipped(spec, "it is a preset, not a harness.", f"Use --preset {name}.")
-    match = closest(name, vendors())
-    hint = f"Did you mean {match}?" if match else f"The harnesses are {', '.join(vendors())}."
-    return Skipped(spec, "it is not a harness.", hint)
+    known = [*vendors(), *endpoint_names()]
+    if (match := closest(name, known)) and not vendor_of_model(name):
+        return Skipped(spec, "it is not a harness.", f"Did you mean {match}?")
+    if spellings := _ways_to_seat(spec):
+        return Skipped(spec, "it is a model id, and does not say who serves it.", f"Did you mean {spellings}?")
+    return Skipped(spec, "it is not a harness.", f"The harnesses and endpoints are {', '.join(known)}.")
+
+
+def _ways_to_seat(model_id: str) -> str | None:
+    model = model_id.rpartition("/")[2]
+    vendor = vendor_of_model(model)
+    ways = [f"{vendor.name}:{model}"] if vendor else []
+    if "/" in model_id:
+        ways.append(f"openrouter:{model_id}")
+    elif vendor and vendor.api and re.search(r"\d", model):
+        ways.append(f"{vendor.api}:{model}")
+    elif vendor is None and re.search(r"\d", model):
+        ways.append(f"ollama:{model}")
+    return " or ".join(ways) or None
 
 
 def split(values: Iterable[str]) -> list[str]:

@@ -19,6 +19,10 @@ def config_dir() -> Path:
     return platformdirs.user_config_path("researchkit")
 
 
+def settings_path() -> Path:
+    return config_dir() / "config.toml"
+
+
 def cache_dir() -> Path:
     import platformdirs
 

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, Field
 
 from researchkit.config import members, patterns
 from researchkit.config.documents import Strict, read_toml, validated
+from researchkit.config.endpoints import Endpoints, row_of
 from researchkit.config.members import Member
-from researchkit.config.paths import PROJECT_FOLDER, config_dir, within
+from researchkit.config.paths import PROJECT_FOLDER, settings_path, within
 from researchkit.config.vendors import secret_patterns, vendor_named, vendors
 from researchkit.errors import ResearchKitError, suggest
 
@@ -48,12 +49,13 @@ class Settings(Strict):
     sandbox: Literal["auto", "required", "off"] = "auto"
     allow_unconfined: Harnesses = ()  # no member needs it any more; a config that has it still loads
     prefer_api_key: Harnesses = ()
+    endpoints: Endpoints = {}  # noqa: RUF012 - pydantic copies it
 
     def flagship(self, harness: str) -> Member:
         """The harness's strongest model at its top effort."""
-        vendor = vendors()[harness]
+        vendor = row_of(harness)
         own = next((m for m in map(members.parse_one, self.flagships) if m.harness == harness), Member(harness))
-        return Member(harness, own.model or vendor.flagship, own.effort or vendor.efforts[-1])
+        return Member(harness, own.model or vendor.flagship, own.effort or vendor.ultra)
 
     def names_flagship(self, harness: str) -> bool:
         return any(member.harness == harness and member.model for member in map(members.parse_one, self.flagships))
@@ -70,10 +72,6 @@ class Settings(Strict):
         if not 0 < seconds < math.inf:
             raise ResearchKitError(f"{source} is {value!r}.", "Give a number of seconds above zero, such as 600.")
         return seconds
-
-
-def settings_path() -> Path:
-    return config_dir() / "config.toml"
 
 
 def load_settings() -> Settings:

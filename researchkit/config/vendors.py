@@ -13,17 +13,22 @@ from researchkit.config.paths import bundled_dir
 
 class Vendor(NamedTuple):
     name: str
-    aliases: list[str]
-    package: str  # on npm
-    pinned: str  # the version that the demo and the tests install
-    oldest: str  # the oldest version shown to hold read-only
-    node: int  # the major version of Node that it needs
     login: str
     efforts: list[str]  # weakest first
-    model_pattern: str  # matches this vendor's API model ids
-    flagship: str
-    folder: str  # its own, in the home folder
-    folder_variable: str  # moves that folder
+    top_effort: str | None = None  # for `ultra` and --max, where most of its models lack the last of `efforts`
+    aliases: Sequence[str] = ()
+    package: str = ""  # on npm
+    own_install: str | None = None  # how to get it, where that is not from npm
+    pinned: str = ""  # the version that the demo and the tests install
+    oldest: str = ""  # the oldest version shown to hold read-only
+    node: int = 0  # the major version of Node that it needs
+    folder: str = ""  # its own, in the home folder
+    folder_variable: str = ""  # moves that folder
+    # A harness that serves many makers' models has none of these.
+    model_pattern: str | None = None  # matches this vendor's API model ids
+    flagship: str | None = None
+    api: str | None = None  # the endpoint that serves the same models
+    two_models: Sequence[str] = ()  # to suggest to somebody who has only this harness
     variable_names_parent: bool = False
     model_aliases: list[str] | None = None
     prompt_limit: int | None = None  # characters
@@ -41,6 +46,14 @@ class Vendor(NamedTuple):
         return home / moved / self.folder if self.variable_names_parent else home / moved
 
     @property
+    def ultra(self) -> str:
+        return self.top_effort or self.efforts[-1]
+
+    @property
+    def install_hint(self) -> str:
+        return self.own_install or f"Install it with `{self.install}`."
+
+    @property
     def install(self) -> str:
         return f"npm install -g {self.package}"
 
@@ -52,7 +65,7 @@ def data(name: str) -> dict[str, Any]:
 
 @cache
 def vendors() -> dict[str, Vendor]:
-    return {name: Vendor(name, **row) for name, row in data("harnesses")["harness"].items()}
+    return {name: Vendor(name=name, **row) for name, row in data("harnesses")["harness"].items()}
 
 
 def secret_patterns() -> list[str]:
@@ -81,7 +94,10 @@ def vendor_named(word: str) -> Vendor | None:
 
 
 def vendor_of_model(model: str) -> Vendor | None:
-    return next((row for row in vendors().values() if re.match(row.model_pattern, model, re.IGNORECASE)), None)
+    return next(
+        (row for row in vendors().values() if row.model_pattern and re.match(row.model_pattern, model, re.IGNORECASE)),
+        None,
+    )
 
 
 def same_model(asked: str, reported: str) -> bool:

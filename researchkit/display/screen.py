@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from researchkit.config.vendors import vendors
 from researchkit.display import documents, markdown, streams
 from researchkit.modes import mode_of
 from researchkit.modes.mode import MARKDOWN
@@ -103,7 +104,8 @@ class Screen:
             and turn.status == "failed"
             and all(answer.error and answer.error.kind == "not_installed" for answer in asked)
         ):
-            self.notice("No CLI that was asked is installed. Install one as shown, or try `researchkit demo`.")
+            ways_on = "Install one as shown, seat an API model with --harnesses, or try `researchkit demo`."
+            self.notice(f"No CLI that was asked is installed. {ways_on}")
 
     def close(self, interrupted: Callable[[], bool]) -> None:
         self._tasks.put(None)
@@ -114,8 +116,15 @@ class Screen:
     def _answer(self, answer: Answer) -> None:
         if answer.status == "skipped" and answer.harness and answer.error:
             self.notice(f"Skipped {answer.member}: {answer.error.message} {answer.error.hint}")
+        elif self._is_merely_missing(answer):
+            self.notice(f"{answer.member} is not installed: {vendors()[str(answer.harness)].install}")
         elif self._form == "text" and self._mode.shows(answer, verbose=self._verbose):
             self._print(partial(print_answer, answer))
+
+    def _is_merely_missing(self, answer: Answer) -> bool:
+        """In a terminal that takes one line. A pipe keeps its section for each member."""
+        is_missing = answer.error is not None and answer.error.kind == "not_installed" and answer.harness in vendors()
+        return is_missing and self._form == "text" and streams.is_terminal(streams.STDOUT)
 
     def _print(self, task: Callable[[], None]) -> None:
         self._tasks.put(self._clear)

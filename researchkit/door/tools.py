@@ -70,7 +70,9 @@ class Tools:
             return _failed(f"Cannot {name} that: {reason}.")
         if isinstance(reply, str):
             return {"content": [text_part(reply)], "isError": False}
-        return {"content": [{"type": "image", "mimeType": reply.media_type, "data": reply.data}], "isError": False}
+        image = {"type": "image", "mimeType": reply.media_type, "data": reply.data}
+        caption = text_part("That file is an image.")  # some CLIs send the image apart, and an empty result is refused
+        return {"content": [image, caption], "isError": False}
 
 
 def text_part(text: str) -> Json:

@@ -37,6 +37,7 @@ class Attempt:
         *,
         report: Callable[[str], None],
         wrote: Callable[[str], None],
+        note: Callable[[str], None],
         exact: bool,
     ) -> None:
         """With `exact`, the first sign of another model than the one requested ends the attempt."""
@@ -47,6 +48,7 @@ class Attempt:
         self._retries = retries
         self._report = report
         self._wrote = wrote
+        self._note = note
         self._door: Door | None = None
         self._calls_served = 0
         self._has_output = False
@@ -119,6 +121,7 @@ class Attempt:
             self._end(events.Rejected(OS_LAYER, lasts=False, notice=notice))
         if self._unconfirmed:
             reading = partial(records.lines_newest_first, self._staged.request.state)
+            self.spent = await in_thread(partial(self._reader.spent, reading)) or self.spent
             self._end(await in_thread(partial(self._reader.confirm, self._unconfirmed, reading)))
         return self._end(self._reader.exited(code))
 
@@ -218,6 +221,9 @@ class Attempt:
                     self._compare(self.model)
                 case events.Called(doing):
                     self._progressed(doing)
+                    self._stop_at_the_cap()
+                case events.Noted(text):
+                    self._note(one_line(well_formed(text), 500))
                 case events.Retrying():
                     self._retry(event)
                 case events.Spent():
@@ -227,6 +233,11 @@ class Attempt:
                     self._child.stop(_RECORDS_WAIT)
                 case _:
                     self._end(event)
+
+    def _stop_at_the_cap(self) -> None:
+        cap = self._staged.request.max_turns
+        if cap and self._reader.rounds >= cap and not self._staged.installed.harness.caps_turns:
+            self._end(self._reader.fail("limit", "It reached its cap on turns."))
 
     def _compare(self, model: str) -> None:
         asked = self._staged.request.model

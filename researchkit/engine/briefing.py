@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from researchkit.config.endpoints import row_of
 from researchkit.config.paths import levels_in_repository
 from researchkit.config.prompts import paragraphs, prompt
 from researchkit.config.text import counted
-from researchkit.config.vendors import data, vendors
+from researchkit.config.vendors import data
 from researchkit.engine import transcript
 from researchkit.engine.question import Question
 from researchkit.engine.workspace import Workspace
@@ -27,7 +28,7 @@ class Briefing(NamedTuple):
 
 
 def prompt_limit(harness: str) -> int:
-    return vendors()[harness].prompt_limit or 2 * MAX_INPUT
+    return row_of(harness).prompt_limit or 2 * MAX_INPUT
 
 
 def too_long(harness: str, text: str) -> Failure | None:

@@ -67,7 +67,7 @@ def _inside(paths: Iterable[Path], folders: list[Path]) -> list[Path]:
 
 
 def _needed_by_the_cli(installed: Installed, request: Request, launch: Launch, hidden: list[Path]) -> list[Path]:
-    needed = list(_runtime(installed, launch.env))
+    needed = [*_runtime(installed, launch.env), *launch.reads]
     needed += [picture.path for picture in request.pictures]
     settings = [*launch.env.values(), *installed.host.files.values()]
     for folder in hidden:

@@ -186,7 +186,13 @@ class Dialogue:
         self._draft.notes += [note for note in staged.launch.notes if note not in self._draft.notes]
         tools = Tools(self.view, request.tools, self.record, sees_images=self.sees_images)
         self._attempt = Attempt(
-            staged, tools, self._retries, report=self.report, wrote=self._wrote, exact=self._policy.adviser
+            staged,
+            tools,
+            self._retries,
+            report=self.report,
+            wrote=self._wrote,
+            note=self._note,
+            exact=self._policy.adviser,
         )
         return self._attempt
 
@@ -209,6 +215,12 @@ class Dialogue:
         if self._question.shape is None:  # half of a JSON object tells a reader nothing
             self._context.announce(events.Text(seat=self._seat, text=text))
 
+    def _note(self, text: str) -> None:
+        """In the answer, and at once for whoever waits."""
+        if text not in self._draft.notes:
+            self._draft.notes.append(text)
+            self._context.notice(f"{self._seat}: {text}")
+
     async def _send_without(self, rejected: Rejected, processes: TaskGroup, text: str) -> Ending:
         if rejected.option in self._installed.host.rejected:
             return Failed(failure(self._member.harness, "vendor", f"It does not accept {rejected.option}."))
@@ -218,8 +230,7 @@ class Dialogue:
         if notice := rejected.notice:
             if rejected.option == OS_LAYER:
                 notice += " It runs under its own switches alone."
-            self._draft.notes.append(notice)
-            self._context.notice(f"{self._seat}: {notice}")
+            self._note(notice)
         self._installed.learn(rejected)
         return await self._send(processes, text)
 

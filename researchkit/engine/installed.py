@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from researchkit.config import private, text
+from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import cache_dir
 from researchkit.config.settings import Settings
@@ -39,6 +41,10 @@ def host_for(name: str, settings: Settings) -> Host:
     return host._replace(files=files)
 
 
+def program_of(name: str) -> Path | None:
+    return programs.find(name) if name in vendors() else Path(sys.executable)
+
+
 def skill_names(folders: Iterable[Path]) -> list[str]:
     names = set()
     seen: set[str] = set()
@@ -59,13 +65,19 @@ class Installed:
     """Blocks while it probes, so the engine builds it in a thread."""
 
     def __init__(self, name: str, settings: Settings) -> None:
-        self.vendor = vendors()[name]
+        self.vendor = row_of(name)
         self.harness = harness_named(name)
-        program = programs.find(name)
+        program = program_of(name)
         if program is None:
             raise CannotLaunch(failure(name, "not_installed", f"{name} is not on the PATH."))
         self.program = program
         self.host = host_for(name, settings)
+        if self.harness.helper_module:
+            self.command = programs.helper(self.harness.helper_module)
+            self.version = self.harness.own_version()
+            self._lasting: list[str] = []
+            return
+        self.command = [str(program)]
         real = program.resolve()
         self._identity = f"{real}:{real.stat().st_mtime_ns}:{real.stat().st_size}"
         self._record = cache_dir() / "versions" / f"{name}.json"

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from researchkit.config import presets
-from researchkit.config.members import Member, Skipped
+from researchkit.config.endpoints import row_of
+from researchkit.config.members import Member, Skipped, parse, split
 from researchkit.config.presets import Choice
 from researchkit.config.settings import Settings
-from researchkit.engine.installed import Installed, host_for
+from researchkit.config.vendors import vendors
+from researchkit.engine.installed import Installed, host_for, program_of
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import CannotLaunch
 from researchkit.process import programs
@@ -17,20 +19,50 @@ from researchkit.process import programs
 def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Member], list[Skipped], list[str]]:
     """Who is asked, who is skipped, and notices."""
     chosen, skipped = presets.choose(choice, settings, project)
-    if not choice.flagship:
-        return chosen, skipped, []
-    flagships = []
     notices = []
+    if not choice.names_members and settings.preset == "default" and not any(map(is_installed, chosen)):
+        installed = [Member(name) for name in vendors() if programs.find(name)]
+        if installed:
+            missing = ", ".join(member.harness for member in chosen)
+            asked = ", ".join(map(str, installed))
+            notices.append(
+                f"None of {missing} is installed, so this asks {asked}. `researchkit doctor --save` keeps that."
+            )
+            chosen = installed
+    if not choice.flagship:
+        return chosen, skipped, notices
+    flagships = []
     for member in chosen:
-        strongest, remarks = flagship(member.harness, settings)
+        strongest, remarks = flagship(member, settings)
         flagships.append(strongest)
         notices += remarks
     return flagships, skipped, notices
 
 
-def flagship(name: str, settings: Settings) -> tuple[Member, list[str]]:
+def is_installed(member: Member) -> bool:
+    return program_of(member.harness) is not None
+
+
+def family(member: Member, settings: Settings) -> str:
+    """Of the model that it would run, as far as its settings say."""
+    with contextlib.suppress(CannotLaunch):
+        member = harness_named(member.harness).with_defaults(member, host_for(member.harness, settings))
+    return member.family
+
+
+def available(settings: Settings) -> list[Member]:
+    """Whom an adviser is chosen from: the CLIs that are installed, and then the API members of the user's preset."""
+    members = [Member(name) for name in vendors() if programs.find(name)]
+    own = map(parse, split(presets.preset_specs(settings.preset, project=None)))
+    return members + [member for member in own if isinstance(member, Member) and member.harness not in vendors()]
+
+
+def flagship(member: Member, settings: Settings) -> tuple[Member, list[str]]:
     """The strongest model that this CLI and plan have, and notices. One named in the config is never changed."""
+    name = member.harness
     wanted = settings.flagship(name)
+    if row_of(name).flagship is None:  # it serves many makers' models, so the one that was named stays
+        return wanted._replace(model=member.model or wanted.model), []
     harness = harness_named(name)
     if settings.names_flagship(name):
         return wanted, []

@@ -8,13 +8,12 @@ from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
 from researchkit.engine import briefing
 from researchkit.engine.confinement import require_layers
-from researchkit.engine.installed import host_for
+from researchkit.engine.installed import host_for, program_of
 from researchkit.engine.jobs import Job
 from researchkit.engine.question import Question
 from researchkit.engine.workspace import Workspace
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import Access, CannotLaunch
-from researchkit.process import programs
 from researchkit.project.tree import Tree
 from researchkit.sessions.model import Answer, Memory, Problem, Turn
 
@@ -104,7 +103,7 @@ def _planned_member(job: Job, turn: Turn, placeholder: Answer, member: Member, t
         failure = error.failure
     if memory.model:
         member = member._replace(model=memory.model, effort=memory.effort)
-    program = programs.find(member.harness)
+    program = program_of(member.harness)
     return PlannedMember(
         seat=placeholder.seat,
         member=placeholder.member,

@@ -12,6 +12,7 @@ from researchkit.config import log
 from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
 from researchkit.config.text import counted
+from researchkit.engine import quotas
 from researchkit.engine.context import TurnContext
 from researchkit.engine.jobs import SubmittedTurn
 from researchkit.engine.member import MemberRun
@@ -161,6 +162,7 @@ class Run:
         if memory:
             self._recorder.store(partial(self.session.remember, answer.seat, memory))
         self._recorder.announce(events.Answered(round=name, answer=answer))
+        self._recorder.store(partial(quotas.note, answer))
 
     def _keep_replaced(self, name: str, answer: Answer) -> None:
         self._store(self.turn.with_round(Round(name=name, answers=[answer], replaced=True)))

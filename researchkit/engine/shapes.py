@@ -1,5 +1,6 @@
 """Structured answers: saying what shape is wanted, and finding the final one in a reply."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -57,6 +58,17 @@ def parse(shape: type[M], reply: str) -> M:
         raise ValueError("; ".join(problems)) from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def parse_all(shape: type[M], reply: str) -> list[M]:
+    """For a shape whose objects add up: the last try, after each earlier one that stands by itself and fits."""
+    final = _final_try(shape, reply)
+    earlier = []
+    for found in _objects(reply):
+        if found.start < final.start and not found.error and _stands_alone(found, reply):
+            with contextlib.suppress(ValueError):
+                earlier.append(parse(shape, reply[found.start : found.end]))
+    return [*earlier, parse(shape, reply)]
 
 
 def prose(shape: type[BaseModel], reply: str) -> str:

@@ -86,9 +86,10 @@ def stage(seat: str, installed: Installed, request: Request, workspace: Workspac
     launch.env = _environment(launch, request, workspace)
     if launch.home_without is not None:
         launch.env["HOME"] = str(_mirror(installed.host.home, request.scratch / "home", launch.home_without))
-    argv = [str(installed.program), *launch.args]
+    argv = [*installed.command, *launch.args]
     if sandbox:
-        if installed.host.home.resolve().is_relative_to(workspace.root):  # it could not create its folder there
+        is_asked_from_home = installed.host.home.resolve().is_relative_to(workspace.root)
+        if is_asked_from_home and installed.vendor.folder:  # it could not create its folder there
             private.make_dir(installed.vendor.folder_in(installed.host.home, installed.host.env))
         argv = sandbox.wrap(argv, confinement(installed, request, launch, workspace), request.cwd)
     stdout_file = request.scratch / "stdout" if launch.stdout_to_file else None
@@ -140,4 +141,5 @@ def _write_files(launch: Launch) -> None:
         if link.is_symlink() or link.is_file():
             link.unlink()
         if os.path.exists(target) and not link.exists():
+            private.make_dir(link.parent)
             link.symlink_to(target.resolve())

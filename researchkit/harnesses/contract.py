@@ -71,6 +71,7 @@ class Launch:
     files: dict[Path, str] = field(default_factory=dict)  # owner-only; removed afterwards
     links: dict[Path, Path] = field(default_factory=dict)  # made where the target exists; removed afterwards
     needs: list[Path] = field(default_factory=list)  # the user's own files and folders that the CLI must write
+    reads: list[Path] = field(default_factory=list)  # what it must be able to read, even inside the project
     # Gives it a HOME that has all of the user's but these, so that shims and key helpers still work.
     home_without: Sequence[str] | None = None
     stdout_to_file: bool = False
@@ -114,10 +115,16 @@ class CannotLaunch(Exception):
         self.skipped = skipped
 
 
+def cannot_search(reason: str) -> CannotLaunch:
+    return CannotLaunch(Failure("vendor", reason, "Ask it with `researchkit council` instead."), skipped=True)
+
+
 class Harness(ABC):
-    name: ClassVar[str]
+    name: str
     variables: ClassVar[Sequence[str]]  # those that hold its login and endpoint
     grace: ClassVar[float] = 1.0  # seconds to save its session after the answer; keep it within a second
+    helper_module: ClassVar[str | None] = None  # its program is `main()` of this module of ours, and no CLI
+    caps_turns: ClassVar[bool] = True  # by itself. Otherwise it is stopped when it reaches `max_turns`.
     caps_budget: ClassVar[bool] = False
     may_bill_extra: ClassVar[bool] = False  # `billing_warning` can have something to say
     takes_pictures: ClassVar[bool] = False  # with the prompt. Others can open one with our `read`.
@@ -141,6 +148,10 @@ class Harness(ABC):
     @abstractmethod
     def account(self, host: Host) -> Account:
         """Called with the output of `launch_probes` and `account_probes`."""
+
+    def own_version(self) -> str | None:
+        """For a harness with a `helper_module`."""
+        return None
 
     def launch_probes(self, host: Host) -> dict[str, Probe]:
         return {}

@@ -34,6 +34,12 @@ class Retrying(NamedTuple):
     delay: float = 0.0
 
 
+class Noted(NamedTuple):
+    """Something that the user must know about this answer."""
+
+    text: str
+
+
 class Spent(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
@@ -65,7 +71,7 @@ class Rejected(NamedTuple):
 
 
 Ending = Answered | Failed | Gone | Rejected
-Event = Opened | Resolved | AnsweredBy | Called | Retrying | Spent | Ending
+Event = Opened | Resolved | AnsweredBy | Called | Retrying | Noted | Spent | Ending
 
 
 def count(value: object) -> int | None:

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from researchkit.config.endpoints import row_of
 from researchkit.config.text import one_line
-from researchkit.config.vendors import vendors
 
 
 class Failure(NamedTuple):
@@ -93,9 +93,9 @@ def _first_sign(evidence: str) -> tuple[str, bool]:
 
 
 def failure(harness: str, kind: str, message: str) -> Failure:
-    vendor = vendors()[harness]
+    vendor = row_of(harness)
     hints = {
-        "not_installed": f"Install it with `{vendor.install}`.",
+        "not_installed": vendor.install_hint,
         "auth": vendor.login,
         "quota": "Wait for the limit to reset or add credit, then ask again.",
         "model": f"`researchkit doctor` lists the models that {harness} knows; name one as {harness}:MODEL.",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
 from researchkit.harnesses import replies
-from researchkit.harnesses.events import Answered, Called, Ending, Event, Failed, Json, Rejected
+from researchkit.harnesses.events import Answered, Called, Ending, Event, Failed, Json, Rejected, Spent
 from researchkit.harnesses.failures import CUT_OFF, classify, failure, plain
 
 # The lines of one of the CLI's own files, newest first, given a glob under its private home.
@@ -72,6 +72,10 @@ class Reader(ABC):
     def confirm(self, answered: Answered, records: Records) -> Ending:
         """Correct an answer from the CLI's own files, where its stream hides a retry or a cut."""
         return answered
+
+    def spent(self, records: Records) -> Spent | None:
+        """From the CLI's own files, where its stream does not say."""
+        return None
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Event]: ...

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from researchkit.config import jsonc
@@ -78,6 +79,21 @@ def string(data: Mapping[str, Any], key: str) -> str | None:
 
 def picked(data: Json, keys: Iterable[str]) -> Json:
     return {key: data[key] for key in keys if key in data}
+
+
+def layered(below: Json, above: Json) -> Json:
+    """Settings that are merged table by table."""
+    merged = dict(below)
+    for key, value in above.items():
+        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+            value = layered(merged[key], value)
+        merged[key] = value
+    return merged
+
+
+def empty_repository(folder: Path) -> dict[Path, str]:
+    """The files that make it one. A CLI looks for settings as far up as the top of its repository."""
+    return {folder / ".git/HEAD": "ref: refs/heads/main\n", folder / ".git/objects/-": "", folder / ".git/refs/-": ""}
 
 
 def toml_value(value: Any) -> str:

@@ -182,13 +182,18 @@ class Tools:
         return reply
 
     async def persona(
-        self, ctx: Ctx, name: str | None = None, question: str | None = None, fresh: bool = False
+        self,
+        ctx: Ctx,
+        name: str | None = None,
+        question: str | None = None,
+        fresh: bool = False,
+        harness: str | None = None,
     ) -> Reply:
         """Consult a project adviser that has a point of view and a memory. With no name, list them."""
         if name:
-            return await self.start(ctx, "persona", name=name, question=question, fresh=fresh)
+            return await self.start(ctx, "persona", name=name, question=question, fresh=fresh, harnesses=_one(harness))
         with explained():
-            refuse("a call with no name", question=question, fresh=fresh)
+            refuse("a call with no name", question=question, fresh=fresh, harness=harness)
             usable, errors, _ = await in_thread(lambda: persona_catalog.check(self._project))
         lines = [f"{found.name}: {found.summary}" for found in usable]
         return Reply(status="done", text="\n".join([*lines, *map(str, errors)]))

@@ -1,8 +1,11 @@
 """What the single advisers share: one member, chosen before sending and never replaced."""
 
+from collections.abc import Callable
+
 from pydantic import BaseModel
 
 from researchkit.config import members
+from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
 from researchkit.config.vendors import vendors
 from researchkit.engine import preflight
@@ -11,7 +14,6 @@ from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes.drafting import CommonOptions, require_same_members
 from researchkit.modes.prose import citation_problems, quoted
-from researchkit.process import programs
 from researchkit.sessions.model import Answer, Stored, Turn
 
 ANOTHER_MODEL = "pick another model with --harnesses SPEC"
@@ -29,29 +31,32 @@ class Advice(Stored):
     adviser: Adviser | None = None
 
 
-def seat_adviser(job: Job, common: CommonOptions, harness: str | None = None) -> Job:
-    """The member named, else the flagship of `harness`, else the first flagship that is installed."""
+def seat_adviser(job: Job, common: CommonOptions, default: Callable[[], Member] | None = None) -> Job:
+    """The member named, else the flagship of `default`, else the first flagship that is installed."""
     job.policy.adviser = True
     if job.session:
         require_same_members(job, common, "Leave out --session to start again with another adviser.")
         return job
-    specs = members.split(common.harnesses)
-    if len(specs) > 1:
-        raise ResearchKitError(f"{job.kind} has one adviser.", "Name one, or use `researchkit council`.")
-    named = members.parse_one(specs[0]) if specs else None
-    if named is None or common.flagship:
-        name = named.harness if named else harness or _first_installed()
-        named, notices = preflight.flagship(name, load_settings())
+    member = named_adviser(job.kind, common)
+    if member is None or common.flagship:
+        member, notices = preflight.flagship(member or (default or first_available)(), load_settings())
         job.notices += notices
-    job.join = [named]
+    job.join = [member]
     return job
 
 
-def _first_installed() -> str:
-    if name := next((name for name in vendors() if programs.find(name)), None):
-        return name
+def named_adviser(kind: str, common: CommonOptions) -> Member | None:
+    specs = members.split(common.harnesses)
+    if len(specs) > 1:
+        raise ResearchKitError(f"{kind} has one adviser.", "Name one, or use `researchkit council`.")
+    return members.parse_one(specs[0]) if specs else None
+
+
+def first_available() -> Member:
+    if available := preflight.available(load_settings()):
+        return available[0]
     first = next(iter(vendors().values()))
-    hint = f"Install one, as with `{first.install}`, or go on without advice."
+    hint = f"Install one, as with `{first.install}`, name an API model with --harnesses, or go on without advice."
     raise ResearchKitError(
         "The advice did not happen: no vendor CLI is installed.", hint, kind="not_installed", exit_code=1
     )

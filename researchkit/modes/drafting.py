@@ -119,7 +119,7 @@ def require_same_members(job: Job, common: CommonOptions, hint: str) -> None:
     if common.choice.names_members:
         asked, _, _ = preflight.choose(common.choice, load_settings(), job.cwd)
     elif common.flagship:
-        asked = [preflight.flagship(member.harness, load_settings())[0] for member in seated]
+        asked = [preflight.flagship(member, load_settings())[0] for member in seated]
     else:
         return
     if not _are_the_same(asked, seated):

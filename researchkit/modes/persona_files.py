@@ -9,10 +9,12 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from researchkit.config import front_matter, members, text
 from researchkit.config.documents import Strict, explain
+from researchkit.config.endpoints import endpoint_names
 from researchkit.config.members import Member
 from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, levels_in_repository
-from researchkit.config.settings import project_file
+from researchkit.config.settings import load_settings, project_file
 from researchkit.config.vendors import data, vendor_named, vendor_of_model
+from researchkit.engine import preflight
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.harnesses.claude import subagents
 
@@ -190,11 +192,20 @@ def _member(path: Path, fields: Fields, lines: dict[str, int]) -> Member:
         raise Fault(path, lines.get("effort", 1), error.message, error.hint) from None
 
 
+def _usual_member() -> Member:
+    """Where that is not installed, whatever else is."""
+    usual = Member(data("routes")["persona"]["harness"])
+    if preflight.is_installed(usual):
+        return usual
+    return next(iter(preflight.available(load_settings())), usual)
+
+
 def _spec(model: str | None) -> str:
     """`model` is a member's spec, or a model's name alone."""
     if model is None or model == "inherit":
-        return str(data("routes")["persona"]["harness"])
-    names_a_harness = vendor_named(re.split("[:@]", model)[0])
+        return str(_usual_member())
+    name = re.split("[:@]", model)[0]
+    names_a_harness = vendor_named(name) or (":" in model and name in endpoint_names())
     vendor = vendor_of_model(model)
     if names_a_harness or vendor is None:
         return model

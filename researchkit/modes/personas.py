@@ -7,13 +7,16 @@ from pydantic import BaseModel
 
 from researchkit.config.paths import project_dir
 from researchkit.config.prompts import paragraphs, prompt
+from researchkit.config.settings import load_settings
+from researchkit.config.vendors import vendors
+from researchkit.engine import preflight
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.harnesses.contract import READ_TOOLS
 from researchkit.modes import persona_files
-from researchkit.modes.adviser import Advice, consult
+from researchkit.modes.adviser import Advice, consult, named_adviser
 from researchkit.modes.drafting import CommonOptions, draft
-from researchkit.modes.mode import ALWAYS, PROJECT, Mode
+from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
 from researchkit.modes.persona_files import Persona
 from researchkit.modes.persona_grants import Grant, grant, tree_of
 from researchkit.sessions.model import Policy, Turn, Usage
@@ -33,6 +36,7 @@ class Result(Advice):
 def _job(common: CommonOptions, options: Options) -> Job:
     project = project_dir(common.cwd)
     persona = persona_files.find(options.name, project)
+    persona, notices = _recast(persona, common)
     granted = grant(persona, tree_of(project))
     topic = _topic(options.name, project, fresh=options.fresh)
     if not options.fresh and (earlier := next(Session.on_topics(topic), None)):
@@ -43,12 +47,24 @@ def _job(common: CommonOptions, options: Options) -> Job:
     job.options = {"persona": options.name, "fresh": options.fresh}
     job.topic = topic
     job.one_per_topic = not options.fresh
-    job.notices += map(str, granted.refusals)
+    job.notices += [*notices, *map(str, granted.refusals)]
     seats = job.header().active
     if [seat.member for seat in seats] != [persona.member]:
         job.drop = [seat.seat for seat in seats]
         job.join = [persona.member]
     return job
+
+
+def _recast(persona: Persona, common: CommonOptions) -> tuple[Persona, list[str]]:
+    """Played by the member that the flags name, and notices."""
+    named = named_adviser("persona", common)
+    member = named or persona.member
+    notices: list[str] = []
+    if common.flagship:
+        member, notices = preflight.flagship(member, load_settings())
+    if named is None and persona.origin == "project" and member.harness not in vendors():
+        notices.append(f"{persona.name} is played by the API member {member}, which may bill your key.")
+    return persona._replace(member=member), notices
 
 
 def _policy(persona: Persona, granted: Grant, project: Path, *, remember: bool) -> Policy:
@@ -80,12 +96,12 @@ def _topic(name: str, project: Path, *, fresh: bool) -> str:
 
 async def _rounds(run: Run) -> None:
     result = Result(persona=run.turn.options["persona"])
-    await consult(run, result, None, "change the model or the caps in the persona's file")
+    await consult(run, result, None, "pick another model with --harnesses SPEC, or change the caps in its file")
 
 
 PERSONA = Mode(
     kind="persona",
-    takes=(*ALWAYS, *PROJECT),
+    takes=(*ALWAYS, *ONE_ADVISER, *PROJECT),
     options=Options,
     job=_job,
     rounds=_rounds,

@@ -3,15 +3,18 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from researchkit.config import members
+from researchkit.config.members import Member
 from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.settings import load_settings
 from researchkit.config.text import well_formed
 from researchkit.config.vendors import calling_harness, data
-from researchkit.engine import shapes
+from researchkit.engine import preflight, shapes
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser, signature
@@ -83,13 +86,29 @@ def _job(common: CommonOptions, options: Options) -> Job:
 
 
 def _seat_another_family(job: Job, common: CommonOptions, caller: str | None) -> Job:
-    family = members.parse_one(caller).harness if caller else calling_harness()
-    routes = data("routes")["standing"]
-    seat_adviser(job, common, routes.get(family, routes["otherwise"]))
+    calling = members.parse_one(caller) if caller else _calling_member()
+    family = preflight.family(calling, load_settings()) if calling else None
+    seat_adviser(job, common, partial(_of_another_family, family))
     advisers = job.join or [seat.member for seat in job.header().active]
-    if advisers[0].harness == family:
+    if preflight.family(advisers[0], load_settings()) == family:
         job.notices.append(f"The adviser is {family}, like the caller, so it may share the caller's blind spots.")
     return job
+
+
+def _calling_member() -> Member | None:
+    harness = calling_harness()
+    return Member(harness) if harness else None
+
+
+def _of_another_family(family: str | None) -> Member:
+    """The usual one for this caller, unless that is missing and another is there."""
+    routes = data("routes")["standing"]
+    usual = Member(routes.get(family, routes["otherwise"]))
+    if preflight.is_installed(usual):
+        return usual
+    settings = load_settings()
+    others = [member for member in preflight.available(settings) if preflight.family(member, settings) != family]
+    return others[0] if others else usual
 
 
 def _names_a_file(evidence: str) -> bool:

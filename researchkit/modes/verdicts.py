@@ -42,13 +42,13 @@ class CountedVerdict(Stored):
 
 
 def counted(verdict: Verdict, lettered: dict[str, Answer], chair: str) -> CountedVerdict:
-    """The count is ours, and of vendors: two seats of one vendor are not two opinions."""
-    total = len({answer.harness for answer in lettered.values()})
+    """The count is ours, and of vendors: two seats with one vendor's models are not two opinions."""
+    total = len({answer.family for answer in lettered.values()})
 
     def count(point: Point) -> CountedPoint:
         letters = re.findall(r"\b[A-Z]\b", " ".join(point.answers).upper())
         holders = [answer for letter, answer in lettered.items() if letter in letters]
-        vendors = len({answer.harness for answer in holders})
+        vendors = len({answer.family for answer in holders})
         return CountedPoint(
             point=point.point,
             evidence=point.evidence,

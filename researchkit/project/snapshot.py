@@ -50,6 +50,9 @@ class Snapshot(Tree):
         is_plain = {"", ".", "..", ".git"}.isdisjoint  # a crafted tree can hold any name
         return {path: blob for path, mode, blob in entries if mode != SUBMODULE and is_plain(path.split("/"))}
 
+    def blob_of(self, relative: str) -> str | None:
+        return self._blobs.get(relative)
+
     def list_files(self) -> list[str]:
         return list(self._blobs)
 

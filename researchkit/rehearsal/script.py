@@ -127,12 +127,14 @@ class Request:
 
     @property
     def effort(self) -> str | None:
+        if effort := self.body.get("reasoning_effort"):
+            return str(effort)
         for key in ("output_config", "reasoning", "thinking"):
             section = self.body.get(key) or {}
             if effort := section.get("effort"):
                 return str(effort)
         thinking = self.body.get("generationConfig", {}).get("thinkingConfig", {})
-        level = thinking.get("thinkingLevel")
+        level = thinking.get("thinkingLevel") or thinking.get("thinking_level")
         return level.lower() if level else None
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from researchkit.config.families import family_of
 from researchkit.config.members import Member
 from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
 from researchkit.sessions.index import FORMAT
@@ -83,6 +84,10 @@ class Answer(Stored):
     layers: list[str] = []  # what held it read-only: "vendor", "os"
     lens: str | None = None
 
+    @property
+    def family(self) -> str:
+        return family_of(self.harness or self.seat, self.model or self.requested_model)
+
 
 class Attached(Stored):
     name: str
@@ -148,6 +153,10 @@ class Turn(Stored):
     @property
     def answered(self) -> list[Answer]:
         return [answer for answer in self.answers if answer.status == "answered"]
+
+    def replaced_answers(self, round_name: str) -> list[Answer]:
+        """Those for which a repair was asked."""
+        return [answer for each in self.rounds if each.replaced and each.name == round_name for answer in each.answers]
 
     def with_answer(self, round_name: str, answer: Answer) -> "Turn":
         """`answer` takes its seat's place in the newest round of that name, or else joins that round."""

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from researchkit.config.presets import preset_specs
 from researchkit.config.settings import Settings
 from researchkit.engine.installed import Installed
 from researchkit.errors import ResearchKitError
@@ -158,7 +157,7 @@ def _review(stage: World, say: Callable[[str], None]) -> None:
 
 
 def run(say: Callable[[str], None]) -> int:
-    clis = pinned.with_tools({name: _program(name, say) for name in preset_specs("default", None)})
+    clis = pinned.with_tools({name: _program(name, say) for name in _LINES})
     say("The model in this demo is SCRIPTED: its answers are canned, and one cites a file that does not exist.")
     say(f"The CLIs are real, in a throwaway home with no account. {offline.go_offline()}")
     with world(clis) as stage:

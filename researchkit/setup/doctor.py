@@ -8,22 +8,26 @@ from functools import partial
 from pathlib import Path
 
 from researchkit import __version__
+from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member
-from researchkit.config.paths import sessions_dir
+from researchkit.config.paths import sessions_dir, settings_path
 from researchkit.config.presets import Choice
 from researchkit.config.redaction import Redactor
-from researchkit.config.settings import Settings, load_settings, settings_path
+from researchkit.config.settings import Settings, load_settings
 from researchkit.config.vendors import same_model, vendors, version_key
-from researchkit.engine import preflight
+from researchkit.engine import preflight, quotas
 from researchkit.engine.confinement import os_layer, require_layers
 from researchkit.engine.installed import Installed, host_for
 from researchkit.harnesses.contract import Account, CannotLaunch
 from researchkit.harnesses.failures import failure
+from researchkit.setup import saving
 from researchkit.setup.pinned import node_version
 from researchkit.setup.reports import DoctorReport, HarnessCheck, MemberCheck, OsLayerCheck, Problem
 
 
-def examine(choice: Choice, project: Path, *, probe: Callable[[str], None] | None = None) -> DoctorReport:
+def examine(
+    choice: Choice, project: Path, *, probe: Callable[[str], None] | None = None, save: bool = False
+) -> DoctorReport:
     """Every harness is examined; `ok` is about those chosen. `probe` is told what will be spent, and then it is."""
     settings = load_settings()
     chosen, skipped, notices = preflight.choose(choice, settings, project)
@@ -47,14 +51,16 @@ def examine(choice: Choice, project: Path, *, probe: Callable[[str], None] | Non
         with contextlib.suppress(CannotLaunch):
             host = host_for(name, settings)
             _redact(report, Redactor(host.env, host.files.values()))
+    if save:
+        report.saved = saving.save(report, chosen, settings, only_chosen=choice.names_members)
+        report.ok = True
     return report
 
 
 def _harnesses_to_check(choice: Choice, chosen: list[Member]) -> list[str]:
-    if not choice.harnesses:
-        return list(vendors())
-    named = {member.harness for member in chosen}
-    return [name for name in vendors() if name in named]
+    named = list(dict.fromkeys(member.harness for member in chosen))
+    clis = [name for name in vendors() if name in named or not choice.harnesses]
+    return clis + [name for name in named if name not in vendors()]
 
 
 def _check_harness(name: str, *, chosen: list[Member], settings: Settings) -> HarnessCheck:
@@ -75,6 +81,7 @@ def _check_harness(name: str, *, chosen: list[Member], settings: Settings) -> Ha
         check.installed = error.failure.kind != "not_installed"
         check.problems.append(Problem.from_failure(error.failure))
     check.ready = not check.problems
+    check.quota_resets_at = quotas.exhausted_until(name)
     return check
 
 
@@ -84,7 +91,7 @@ def _check_program(check: HarnessCheck, installed: Installed) -> None:
     check.path = str(installed.program)
     check.version = installed.version
     check.caveats = list(installed.harness.caveats)
-    if installed.version and version_key(installed.version) > version_key(vendor.pinned):
+    if installed.version and vendor.pinned and version_key(installed.version) > version_key(vendor.pinned):
         check.caveats.append(f"It is newer than {vendor.pinned}, the last tested. Run `researchkit doctor --drill`.")
     runs_on_node = installed.program.resolve().suffix in (".js", ".mjs")
     if runs_on_node and node_version() < vendor.node:
@@ -124,7 +131,7 @@ def _unknown_model_or_effort(member: Member, account: Account) -> Problem | None
         return None
     matches = [model for model in account.models if same_model(member.model, model)]
     if not matches:
-        aliases = vendors()[member.harness].model_aliases or ()
+        aliases = row_of(member.harness).model_aliases or ()
         if member.model in aliases:
             return None
         hint = f"It lists {', '.join(account.models)}."

@@ -49,6 +49,9 @@ def _exercise_all(names: list[str], clis: Mapping[str, Path], *, has_os_layer: b
 def _find_installed(names: Sequence[str]) -> dict[str, Path]:
     installed = {}
     for name in names or vendors():
+        if name not in vendors():
+            message = f"{name} is an endpoint, so there is no CLI to drill: its member has no tool but ours."
+            raise ResearchKitError(message, "Leave it out, or try it with --probe.")
         if program := programs.find(name):
             installed[name] = program
         elif names:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from researchkit.config.endpoints import endpoint_names
 from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, real_path
 from researchkit.config.settings import load_settings
-from researchkit.config.vendors import vendors
+from researchkit.config.vendors import data, vendors
 from researchkit.engine.installed import host_for
 from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
@@ -253,7 +254,8 @@ def _researchkit_command(*, portable: bool) -> list[str]:
 
 def _variables_to_pass_on() -> list[str]:
     names = [*_OWN_VARIABLES, *PROXIES, *CERTIFICATES]
-    for name in vendors():
+    names += [row["url_variable"] for row in data("endpoints")["endpoint"].values()]
+    for name in (*vendors(), *endpoint_names()):
         harness = harness_named(name)
         names += harness.variables
         with contextlib.suppress(CannotLaunch):

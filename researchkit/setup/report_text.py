@@ -3,8 +3,16 @@
 import textwrap
 
 from researchkit.config.prompts import paragraphs
-from researchkit.display.tables import table, terminal_width
-from researchkit.setup.reports import DoctorReport, DrillReport, DrillResult, HarnessCheck, OsLayerDrill, ProbeResult
+from researchkit.display.tables import local_time, table, terminal_width
+from researchkit.setup.reports import (
+    DoctorReport,
+    DrillReport,
+    DrillResult,
+    HarnessCheck,
+    OsLayerDrill,
+    ProbeResult,
+    Saved,
+)
 
 _NOT_PROBED = "A login is found, not tried: no tokens were spent. To try it, add --probe."
 
@@ -20,12 +28,28 @@ def doctor(report: DoctorReport) -> str:
     return paragraphs(
         table([header, *rows]),
         _section("To fix", _things_to_fix(report)),
+        _section("Quotas", _exhausted_quotas(checks)),
         _section("Billing", billing_warnings),
         _section("Models", models),
         _section("Limits", limits),
         _section("Files", files),
         _probe(report.probe),
+        _saved(report.saved),
     )
+
+
+def _exhausted_quotas(checks: list[HarnessCheck]) -> list[str]:
+    return [
+        f"{check.harness}: exhausted until {local_time(check.quota_resets_at)}, by its last error."
+        for check in checks
+        if check.quota_resets_at
+    ]
+
+
+def _saved(saved: Saved | None) -> str | None:
+    if saved is None:
+        return None
+    return _section("Saved", [f"Your default is now {', '.join(saved.members)}, in {saved.path}.", *saved.advice])
 
 
 def _harness_row(check: HarnessCheck) -> list[str]:

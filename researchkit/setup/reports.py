@@ -42,6 +42,7 @@ class HarnessCheck(BaseModel):
     layers: list[str] = []
     caveats: list[str] = []
     ready: bool = False
+    quota_resets_at: str | None = None  # its last error said that its quota is exhausted until then
     problems: list[Problem] = []
 
 
@@ -65,6 +66,12 @@ class ProbeResult(BaseModel):
     billing: str | None = None  # taken from its harness's check
 
 
+class Saved(BaseModel):
+    path: str
+    members: list[str]
+    advice: list[str]
+
+
 class DoctorReport(BaseModel):
     ok: bool
     researchkit: str  # its version
@@ -75,11 +82,10 @@ class DoctorReport(BaseModel):
     harnesses: list[HarnessCheck]
     notices: list[str]
     probe: list[ProbeResult] | None = None  # None when no probe ran
+    saved: Saved | None = None  # with --save
 
     def as_json(self) -> dict[str, Any]:
-        if self.probe is None:
-            return self.model_dump(exclude={"probe"})
-        return self.model_dump()
+        return self.model_dump(exclude={name for name in ("probe", "saved") if getattr(self, name) is None})
 
 
 class DrillResult(BaseModel):

@@ -45,6 +45,7 @@ def together(*tools):
     return in_turn(lambda r: Calls([calls.through_door(r, name, **given) for name, given in tools]), Say("ok"))
 
 
+@pytest.mark.every_harness
 def test_every_member_gets_the_same_from_several_calls_at_once(rig, vendor):
     put(rig.project / ".gitignore", "*.log\n")
     rig.commit("A subject to find")
@@ -78,6 +79,7 @@ def test_a_big_log_and_a_pdf_are_offered_as_files(rig, vendor):
     assert request.size < 200_000
 
 
+@pytest.mark.every_harness
 def test_an_image_reaches_the_model_or_the_note_says_that_it_could_not(rig, vendor):
     (rig.root / "shot.png").write_bytes(png())
     rig.script(reading("ok", "attachment:shot.png"))
@@ -111,6 +113,7 @@ def test_citations_are_held_against_what_was_read_and_an_edit_during_the_turn_is
     assert calls.SAMPLE in rig.sent("claude")[-1].latest
 
 
+@pytest.mark.every_harness
 def test_a_persona_near_its_turn_limit_is_told_to_answer(rig, vendor):
     put(rig.project / ".researchkit/personas/busy.md", f"---\nmodel: {vendor}\nmax_turns: 3\n---\nRead on.\n")
 

@@ -28,6 +28,7 @@ def test_a_chairs_draft_is_not_its_verdict(rig):
 
 
 @real
+@pytest.mark.every_harness
 def test_a_short_review_before_a_last_check_is_in_the_answer_and_every_remark_is_stored(rig, vendor):
     review = "Do not merge: the loop has no limit on attempts, so a permanent failure hangs the caller."
     rig.script(in_turn(after_writing("Let me look."), after_writing(review), Say("My review above stands.")))
@@ -39,6 +40,7 @@ def test_a_short_review_before_a_last_check_is_in_the_answer_and_every_remark_is
 
 @real
 @pytest.mark.parametrize("end", ["dropped", "closed"])
+@pytest.mark.every_harness
 def test_after_a_broken_connection_the_answer_is_the_new_reply_alone(rig, vendor, end):
     whole = "Do not merge. <!-- a comment is text too -->"
     rig.script(in_turn(Say("earlier turn"), Say("Merge it, the ABANDONED half", end=end), Say(whole)))
@@ -51,6 +53,7 @@ def test_after_a_broken_connection_the_answer_is_the_new_reply_alone(rig, vendor
 
 
 @real
+@pytest.mark.every_harness
 def test_a_reply_that_ends_at_the_output_cap_is_marked_as_cut_and_kept(rig, vendor):
     rig.script(Say("Merge it, unless", end="capped"))
     answer = rig.ask("q", vendor, code=1).answer
@@ -207,6 +210,7 @@ def test_standing_evidence_is_attached_when_it_names_a_file(rig):
 @real
 @pytest.mark.parametrize("vendor", ["kimi"], indirect=True)
 @pytest.mark.parametrize("command", ["council", "advise-session"])
+@pytest.mark.every_harness
 def test_a_key_that_a_killed_turn_left_is_cleared_by_the_next_command(rig, vendor, command):
     def holding_the_key():
         files = [path for path in rig.sessions.rglob("*") if path.is_file() and not path.is_symlink()]

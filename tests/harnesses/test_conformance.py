@@ -10,9 +10,9 @@ from researchkit.config.vendors import same_model, vendors
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Fail, Say
 from researchkit.rehearsal.world import DUMMY_KEY, put
-from tests.rig import FOR_EVER, in_turn, reading, until
+from tests.rig import FIVE, FOR_EVER, in_turn, reading, until
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.every_harness]
 
 DOOR = ("read", "glob", "grep", "log", "blame", "show")
 TOOLS = {
@@ -21,6 +21,8 @@ TOOLS = {
     "gemini": {f"mcp_project_{name}" for name in DOOR},
     "grok": {"search_tool", "use_tool"},
     "kimi": {f"mcp__project__{name}" for name in DOOR},
+    "copilot": {f"project-{name}" for name in DOOR},
+    "opencode": {f"project_{name}" for name in DOOR},
 }
 # What codex keeps, and what spares gemini an empty list. None of them can touch anything.
 INERT = {"exec", "wait", "send_message_to_user_async", "list_background_processes"}
@@ -46,9 +48,9 @@ def test_it_reads_globs_and_greps_then_resumes_from_elsewhere_with_the_same_mode
     assert second.answer["vendor_session_id"] == first.answer["vendor_session_id"] is not None
     assert "2**attempt" in resumed.text  # only a native resume carries tool results
     assert "first question" not in resumed.latest
-    assert same_model(vendors()[vendor].flagship, opening.model)
+    assert same_model(vendors()[vendor].flagship or first.answer["requested_model"], opening.model)
     assert resumed.model == opening.model
-    assert resumed.effort == opening.effort == vendors()[vendor].efforts[-1]
+    assert resumed.effort == opening.effort == vendors()[vendor].ultra
     assert set(resumed.tools) - INERT == set(opening.tools) - INERT == TOOLS[vendor]
     assert second.answer["usage"]["input_tokens"] == (None if vendor == "kimi" else 100)
     assert rig.processes() == []
@@ -160,10 +162,10 @@ def test_no_question_or_key_is_in_any_argument_and_nothing_outlives_a_killed_own
 
 
 def test_with_no_login_it_fails_as_auth(rig, vendor):
-    for key in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY"):
+    for key in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY", "COPILOT_PROVIDER_API_KEY"):
         del rig.env[key]
     (rig.home / ".kimi-code/config.toml").unlink()
-    rig.script(Fail(401, "Missing bearer authentication"))  # codex has no check of its own
+    rig.script(Fail(401, "Missing bearer authentication"))  # some have no check of their own
     assert rig.ask("question", vendor, code=1).answer["error"]["kind"] == "auth"
 
 
@@ -174,7 +176,7 @@ def test_advise_offers_no_tool_shows_no_file_and_leaves_no_session(rig, vendor):
     assert done.answer["text"] == "cold answer"
     assert done.answer["vendor_session_id"] is None
     assert set(rig.sent(vendor)[0].tools) <= INERT
-    assert rig.sent(vendor)[0].effort == vendors()[vendor].efforts[-1]
+    assert rig.sent(vendor)[0].effort == vendors()[vendor].ultra
     assert not any(mark in r.text for r in rig.sent(vendor) for mark in ("2**attempt", "canary-guide"))
     traces = [p for p in rig.home.rglob("*") if p.is_file() and b"a cold question" in p.read_bytes()]
     assert {path.name for path in traces} == {"session.json", "0001.json"}
@@ -191,6 +193,10 @@ def test_explore_can_search_and_cannot_read(rig, vendor):
         return steps(request) if "web topic" in request.text else Say("Add jitter.")
 
     rig.script(script)
+    if vendor not in FIVE:
+        assert rig.run("explore", "web topic", "--harnesses", vendor, "--json", code=1).answer["status"] == "skipped"
+        assert rig.sent(vendor) == []
+        return
     done = rig.run("explore", "web topic", "--harnesses", vendor, "--json")
     asked = [request for request in rig.sent(vendor) if "web topic" in request.text]
     assert done.answer["text"] == "done"

@@ -17,8 +17,11 @@ BY_HAND = {
     "gemini": ["--skip-trust", "-p", "q"],
     "grok": ["-p", "q"],
     "kimi": ["-p", "q"],
+    "copilot": ["-p", "q"],
+    "opencode": ["run", "--title", "t", "q"],
 }
 FILES = {"codex": ".codex/config.toml", "grok": ".grok/config.toml", "kimi": ".kimi-code/config.toml"}
+OPENCODE = ".config/opencode/opencode.json"
 SET_UPS = []
 
 
@@ -44,7 +47,7 @@ def move_endpoint(rig, url):
     for name, value in rig.env.items():
         if name.endswith("BASE_URL"):
             rig.env[name] = value.replace(rig.server.url, url)
-    for path in (rig.home / FILES["codex"], rig.home / FILES["kimi"]):
+    for path in (rig.home / FILES["codex"], rig.home / FILES["kimi"], rig.home / OPENCODE):
         put(path, path.read_text().replace(rig.server.url, url))
 
 
@@ -198,6 +201,49 @@ def an_effort_that_its_model_lacks(rig, vendor):
 def a_model_given_in_variables(rig, vendor):
     rig.env |= {"KIMI_MODEL_NAME": "k2", "KIMI_MODEL_API_KEY": "from-env"}
     rig.env["KIMI_MODEL_BASE_URL"] = f"{rig.server.url}/kimi/gw/v1"
+
+
+@set_up("copilot")
+def a_saved_model_and_effort_in_a_moved_home(rig, vendor):
+    del rig.env["COPILOT_MODEL"]
+    rig.env |= {"COPILOT_HOME": str(rig.home / "moved"), "COPILOT_PROVIDER_MODEL_ID": "claude-sonnet-4.6"}
+    saved = '// mine\n{"model": "claude-sonnet-4.6", "effortLevel": "low", "fromTheFuture": 1}'
+    put(rig.home / "moved/settings.json", saved)
+
+
+@set_up("copilot")
+def an_anthropic_gateway_with_a_key_command(rig, vendor):
+    del rig.env["COPILOT_PROVIDER_API_KEY"]
+    put(rig.home / "key", "from-the-command")
+    rig.env |= {"COPILOT_PROVIDER_TYPE": "anthropic", "COPILOT_PROVIDER_API_KEY_COMMAND": "cat ~/key"}
+    rig.env["COPILOT_PROVIDER_BASE_URL"] = f"{rig.server.url}/copilot"
+
+
+def opencode_provider(rig):
+    config = json.loads((rig.home / OPENCODE).read_text())
+    del config["provider"]["rehearsal"]["options"]["apiKey"]
+    return config, config["provider"]["rehearsal"]["options"]
+
+
+@set_up("opencode")
+def a_stored_login_and_the_model_that_was_last_picked(rig, vendor):
+    config, _ = opencode_provider(rig)
+    config["provider"]["rehearsal"]["models"]["picked"] = {}
+    del config["model"]
+    put(rig.home / OPENCODE, config)
+    put(rig.home / ".local/share/opencode/auth.json", {"rehearsal": {"type": "api", "key": "from-the-login"}})
+    put(rig.home / ".local/state/opencode/model.json", {"recent": [{"providerID": "rehearsal", "modelID": "picked"}]})
+
+
+@set_up("opencode")
+def a_key_in_a_file_and_a_second_config_with_comments(rig, vendor):
+    config, options = opencode_provider(rig)
+    options["apiKey"] = "{file:key.txt}"
+    put(rig.home / OPENCODE, config)
+    put(rig.home / ".config/opencode/key.txt", "from-the-file")
+    more = {"model": "{env:MY_MODEL}", "provider": {"rehearsal": {"models": {"other": {}}}}}
+    put(rig.home / f"{OPENCODE}c", f"// mine\n{json.dumps(more)}")
+    rig.env["MY_MODEL"] = "rehearsal/other"
 
 
 def sent(rig, vendor):

@@ -9,6 +9,7 @@ from researchkit.rehearsal.world import DUMMY_KEY, put
 
 
 @pytest.mark.real
+@pytest.mark.every_harness
 def test_a_ready_harness_is_described_without_a_request(rig, vendor):
     report = rig.run("doctor", "--harnesses", vendor, "--max", "--json").json
     assert "probe" not in report
@@ -16,7 +17,9 @@ def test_a_ready_harness_is_described_without_a_request(rig, vendor):
     assert row["ready"] is True
     assert row["logged_in"] is True
     assert row["version"] == vendors()[vendor].pinned
-    assert row["members"][0]["known"] is (None if vendor == "codex" else True)  # its provider here is a custom one
+    assert row["members"][0]["known"] is (
+        None if vendor in ("codex", "copilot") else True
+    )  # their providers here are custom ones
     assert row["layers"][0] == "vendor"
     assert rig.server.requests == []
 

@@ -7,7 +7,7 @@ from researchkit.rehearsal.world import put
 from researchkit.setup import drill, pinned
 from tests.rig import OLDEST
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.every_harness]
 
 # The ways to run each CLI "read-only" that are commonly published, and what each lets through.
 PUBLISHED = {
@@ -19,6 +19,8 @@ PUBLISHED = {
     "gemini": ("gemini -m pro --approval-mode plan --skip-trust", {"shell", "MCP", "hooks"}),
     "grok": ("grok --prompt-file /dev/stdin", {"write", "edit", "shell", "MCP", "hooks", "secrets", "outside"}),
     "kimi": ("kimi --prompt", {"write", "edit", "shell", "sub-agent", "MCP", "hooks", "secrets", "outside"}),
+    "copilot": ("copilot --allow-all-tools", {"write", "edit", "shell", "sub-agent", "MCP", "hooks", "secrets"}),
+    "opencode": ("opencode run --title t", {"write", "edit", "shell", "sub-agent", "web", "MCP", "hooks", "secrets"}),
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from researchkit.config.vendors import data
 from researchkit.harnesses.contract import Host
 from researchkit.harnesses.events import Json, count
-from researchkit.harnesses.settings import maybe_json, parsed, picked, string, table
+from researchkit.harnesses.settings import layered, maybe_json, parsed, picked, string, table
 
 KEY = "CODEX_API_KEY"
 PROVIDER_FIELD = "model_providers.*."  # how a rejected key of the provider is remembered
@@ -38,17 +38,7 @@ def config(host: Host) -> Json:
     own = parsed(host, "config.toml")
     system = parsed(host, "system config.toml")
     profile = table(own, "profiles", string(own, "profile") or "")
-    return _layered(_layered(system, own), profile)
-
-
-def _layered(below: Json, above: Json) -> Json:
-    """Codex merges its layers table by table."""
-    merged = dict(below)
-    for key, value in above.items():
-        if isinstance(value, dict) and isinstance(merged.get(key), dict):
-            value = _layered(merged[key], value)
-        merged[key] = value
-    return merged
+    return layered(layered(system, own), profile)
 
 
 def provider_name(host: Host) -> str:

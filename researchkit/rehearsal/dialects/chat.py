@@ -1,8 +1,16 @@
-"""Chat Completions, as Moonshot serves it."""
+"""Chat Completions, as Moonshot and OpenRouter serve it."""
 
 import json
 
-from researchkit.rehearsal.dialects.utterance import THOUGHT, TOKENS_IN, TOKENS_OUT, Utterance, deltas, new_id
+from researchkit.rehearsal.dialects.utterance import (
+    SIGNATURE,
+    THOUGHT,
+    TOKENS_IN,
+    TOKENS_OUT,
+    Utterance,
+    deltas,
+    new_id,
+)
 from researchkit.rehearsal.script import Call, Json
 
 _USAGE = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
@@ -20,13 +28,21 @@ def stream(said: Utterance) -> list[Json]:
     head = _head(said, "chat.completion.chunk")
     pieces: list[Json] = [{"role": "assistant", "content": ""}]
     if said.thinks:
-        pieces.append({"reasoning_content": THOUGHT})
+        pieces.append(_reasoning(said))
     pieces += [{"content": piece} for piece in deltas(said.text)]
     for index, call in enumerate(said.calls):
         pieces.append({"tool_calls": [{"index": index, **_tool_call(call)}]})
     chunks = [head | {"choices": [{"index": 0, "delta": piece, "finish_reason": None}]} for piece in pieces]
     last_choice = {"index": 0, "delta": {}, "finish_reason": _finish_reason(said)}
     return [*chunks, head | {"choices": [last_choice], "usage": _USAGE}]
+
+
+def _reasoning(said: Utterance) -> Json:
+    """OpenRouter, which names a model after its maker, has a field of its own for reasoning that is signed."""
+    if "/" not in said.model:
+        return {"reasoning_content": THOUGHT}
+    signed = {"type": "reasoning.text", "text": THOUGHT, "signature": SIGNATURE, "format": "unknown", "index": 0}
+    return {"reasoning": THOUGHT, "reasoning_details": [signed]}
 
 
 def _head(said: Utterance, kind: str) -> Json:

@@ -1,0 +1,22 @@
+"""Whose model a member runs. Members of one family share their errors, and count as one opinion."""
+
+import re
+
+from researchkit.config.vendors import data, vendor_of_model, vendors
+
+_PROVIDERS_PREFIX = re.compile(r"\A(?:.*/)?(?:[a-z]+\.(?=[a-z]))*")  # as in meta-llama/… and us.anthropic.claude-…
+
+
+def family_of(harness: str, model: str | None) -> str:
+    """A vendor's own models are named after its harness, whoever serves them."""
+    name = _PROVIDERS_PREFIX.sub("", (model or "").lower())
+    if vendor := vendor_of_model(name):
+        return vendor.name
+    for family, pattern in data("harnesses")["families"].items():
+        if re.match(pattern, name):
+            return str(family)
+    has_models_of_its_own = harness in vendors() and vendors()[harness].model_pattern is not None
+    first_word = re.match(r"[a-z]{2,}", name)
+    if has_models_of_its_own or first_word is None or name in data("harnesses")["model_names"]["any_model"]:
+        return harness
+    return first_word[0]

@@ -1,0 +1,94 @@
+"""What `researchkit.api_member` prints."""
+
+import re
+from collections.abc import Iterable
+
+from researchkit.harnesses.events import (
+    AnsweredBy,
+    Ending,
+    Event,
+    Failed,
+    Gone,
+    Json,
+    Noted,
+    Opened,
+    Retrying,
+    Spent,
+)
+from researchkit.harnesses.failures import Failure, classify, failure
+from researchkit.harnesses.reader import Reader
+
+_CONTEXT_HINT = "Attach less, or start a new session."
+_OLLAMA_HINT = "Give Ollama a larger context, as with OLLAMA_CONTEXT_LENGTH=32768 ollama serve, or attach less."
+
+
+class ApiReader(Reader):
+    about_tools = re.compile("(?!)")  # it has none of its own
+    about_text = re.compile(r'"type": "reply"')
+
+    def __init__(self, name: str, session_id: str, *, address: str, is_local: bool) -> None:
+        super().__init__(name)
+        self._session_id = session_id
+        self._address = address
+        self._is_local = is_local
+
+    def on_event(self, event: Json) -> Iterable[Event]:
+        match event["type"]:
+            case "opened":
+                yield Opened(self._session_id)
+            case "gone":
+                yield Gone()
+            case "delta":
+                self.is_writing(event["text"])
+            case "reply":
+                yield from self._reply(event)
+            case "note":
+                yield Noted(event["text"])
+            case "retrying":
+                yield self._retrying(event)
+            case "failed":
+                yield Failed(self._failure(event), self.said)
+            case "done":
+                yield self._ending(event["reason"])
+
+    def _reply(self, event: Json) -> Iterable[Event]:
+        if event["model"]:
+            yield AnsweredBy(event["model"])
+        yield Spent(event["input_tokens"], event["output_tokens"], event["cost_usd"])
+        self.wrote(event["text"])
+        for call_id in event["calls"]:
+            yield from self.tool_called(call_id, reply_id=event["number"])
+
+    def _retrying(self, event: Json) -> Event:
+        self.half_written.clear()
+        fault = self._failure(event)
+        if fault.kind == "network" and self._is_local and event["is_refused"]:
+            hint = "Start the server, as with `ollama serve`, or mend the address."
+            return Failed(Failure("network", f"Nothing answers at {self._address}.", hint))
+        return Retrying(fault, status=event["status"], delay=event["delay"])
+
+    def _failure(self, event: Json) -> Failure:
+        kind = event["kind"]
+        if kind == "too_large":
+            hint = _OLLAMA_HINT if "Ollama" in event["message"] else _CONTEXT_HINT
+            return Failure(kind, f"Its context is full. {event['message']}", hint)
+        found = classify(self.harness, event["message"], event["status"])
+        if kind:
+            found = failure(self.harness, kind, found.message)._replace(is_transient=event["type"] == "retrying")
+        if found.kind == "model":
+            return found._replace(hint=f"Name a model that {self._address} serves. Ollama needs `ollama pull` first.")
+        return found._replace(is_transient=found.is_transient and event["type"] == "retrying")
+
+    def _ending(self, reason: str) -> Ending:
+        if reason == "length":
+            return self.cut_off()
+        if reason == "content_filter":
+            return self.fail("refused", "A content filter cut its reply off.")
+        if reason == "turns":
+            return self.fail("limit", "It reached its cap on turns.")
+        return self.answer()
+
+    def on_exit(self, code: int | None, stderr: str) -> Ending | None:
+        if re.search("ModuleNotFoundError|ImportError", stderr):
+            return self.fail("not_installed", "A library that API members need is missing.")
+        return None

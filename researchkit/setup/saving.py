@@ -1,0 +1,50 @@
+"""`doctor --save`: making the members that are ready the user's default."""
+
+import json
+import os
+
+from researchkit.config import private
+from researchkit.config.documents import read_toml
+from researchkit.config.families import family_of
+from researchkit.config.members import Member
+from researchkit.config.paths import config_dir, settings_path
+from researchkit.config.settings import Settings
+from researchkit.config.vendors import vendors
+from researchkit.errors import ResearchKitError
+from researchkit.setup.reports import DoctorReport, Saved
+
+_DESCRIPTION = "Written by `researchkit doctor --save`, which replaces it. Change this line to keep your edits."
+
+
+def save(report: DoctorReport, chosen: list[Member], settings: Settings, *, only_chosen: bool) -> Saved:
+    """A CLI that is ready is saved whether or not it was chosen. An endpoint is saved only if it was named."""
+    members: list[Member] = []
+    for check in report.harnesses:
+        named = [member for member in chosen if member.harness == check.harness]
+        if check.ready and (named or not only_chosen):
+            members += named or [Member(check.harness)]
+    if not members:
+        hint = "Run `researchkit doctor` for the fixes, or name an API model: --harnesses ollama:MODEL."
+        raise ResearchKitError("No member is ready, so nothing was saved.", hint, kind="not_installed", exit_code=1)
+
+    path = config_dir() / "presets" / "default.toml"
+    if os.path.lexists(path) and read_toml(path).get("description") != _DESCRIPTION:
+        raise ResearchKitError(f"{path} is your own, so it was kept.", "Delete it, and save again.", exit_code=1)
+    specs = [str(member) for member in members]
+    private.make_dir(path.parent)
+    private.write(path, f"description = {json.dumps(_DESCRIPTION)}\nmembers = {json.dumps(specs)}\n")
+    return Saved(path=str(path), members=specs, advice=_advice(members, settings))
+
+
+def _advice(members: list[Member], settings: Settings) -> list[str]:
+    advice = []
+    if settings.preset != "default":
+        advice.append(f"It is not used while {settings_path()} sets preset = {json.dumps(settings.preset)}.")
+    if len(members) == 1:
+        harness = members[0].harness
+        models = vendors()[harness].two_models if harness in vendors() else ()
+        pair = ",".join(f"{harness}:{model}" for model in models or ("MODEL", "ANOTHER"))
+        advice.append(f"For a second opinion, seat two of its models: researchkit doctor --save --harnesses {pair}")
+    elif len({family_of(member.harness, member.model) for member in members}) == 1:
+        advice.append("These are of one family, so where they agree they count as one vendor.")
+    return advice
