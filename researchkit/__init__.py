@@ -14,6 +14,7 @@ __all__ = [
     "council",
     "escalate",
     "explore",
+    "export",
     "interview",
     "list_sessions",
     "persona",
@@ -27,6 +28,7 @@ __all__ = [
     "standing",
     "standing_record",
     "standing_report",
+    "usage",
     "wait",
 ]
 
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
         council,
         escalate,
         explore,
+        export,
         interview,
         list_sessions,
         persona,
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
         standing,
         standing_record,
         standing_report,
+        usage,
         wait,
     )
 else:

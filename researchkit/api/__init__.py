@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, Unpack, cast
 
 from researchkit.api import calls, types
-from researchkit.config.paths import project_dir, real_path
+from researchkit.config.paths import project_dir
 from researchkit.display import documents
+from researchkit.display.export import exported
 from researchkit.engine import follow
 from researchkit.errors import ResearchKitError
 from researchkit.modes import conversation, decisions, mode_of, persona_catalog, personas
+from researchkit.modes.usage import of_all_sessions
 from researchkit.sessions import index
 from researchkit.sessions.store import Session
 
@@ -33,8 +35,8 @@ def advise(question: str, **options: Unpack[types.AdviseOptions]) -> types.Turn:
     return calls.run("advise", options, question=question)
 
 
-def council(question: str, **options: Unpack[types.CouncilOptions]) -> types.Turn:
-    """As `ask`, with the chair's result under `verdict`."""
+def council(question: str | None = None, **options: Unpack[types.CouncilOptions]) -> types.Turn:
+    """As `ask`, with the chair's result under `verdict`. With only `session`, it judges that conversation."""
     return calls.run("council", options, question=question)
 
 
@@ -139,11 +141,22 @@ def cancel(session: str) -> dict[str, Any]:
     return {"session_id": found.id, "cancelled": follow.cancel(found)}
 
 
-def list_sessions(*, search: str = "", cwd: str | Path | None = None) -> list[dict[str, Any]]:
+def list_sessions(
+    *, search: str = "", cwd: str | Path | None = None, since: str | None = None, limit: int | None = None
+) -> list[dict[str, Any]]:
     """Sessions of every kind, newest first."""
-    folder = real_path(Path(cwd).expanduser()) if cwd else None
-    rows, _ = index.listing(None, folder, search)
+    rows, _ = index.listing(index.Query(folder=cwd, search=search, since=since, limit=limit))
     return rows
+
+
+def export(session: str, format: str = "md") -> str:
+    """A session as a document to send: md or html."""
+    return exported(_find(session), format)
+
+
+def usage(*, since: str | None = None, cwd: str | Path | None = None) -> dict[str, Any]:
+    """Each member's turns, failures, time, tokens, reported cost and findings."""
+    return of_all_sessions(index.Query(folder=cwd, since=since)).model_dump()
 
 
 def _find(reference: str, kind: str | None = None) -> Session:

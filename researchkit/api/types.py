@@ -38,7 +38,7 @@ class Members(OneAdviser, total=False):
 
 class Chaired(Members, total=False):
     chair: str | None
-    lenses: bool
+    lenses: bool | Texts  # every lens in order, or those named
 
 
 class AskOptions(InProject, Members, total=False):
@@ -53,8 +53,8 @@ class AdviseOptions(Changes, Members):
     pass
 
 
-class CouncilOptions(InProject, Chaired):
-    pass
+class CouncilOptions(InProject, Chaired, total=False):
+    session: str | None
 
 
 class ReviewOptions(InProject, Members, total=False):
@@ -162,6 +162,7 @@ class Verdict(TypedDict):
     agreements: list[Point]
     dissents: list[Point]
     lone_findings: list[Point]
+    refuted: NotRequired[list[Point]]  # not in what release 0.1.0 stored
     would_settle: list[str]
     answer_ids: dict[str, str]
     chair: str

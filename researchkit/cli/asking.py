@@ -55,7 +55,7 @@ def mode_options(flags: Flags) -> Flags:
 
 def _question_and_members(words: Sequence[str], harnesses: Sequence[str]) -> tuple[str | None, list[str]]:
     """Words beside the question are more values of --harnesses, as in `--harnesses claude codex`."""
-    candidates = [word for word in words if " " in word]
+    candidates = [word for word in words if " " in word and not (harnesses and members.may_have_spaces(word))]
     if not candidates:
         candidates = [word for word in words if not (harnesses and members.looks_like_spec(word))]
     question = next(iter(candidates), None)

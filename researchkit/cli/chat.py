@@ -5,15 +5,15 @@ import os
 from typing import Any
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 
-from researchkit.cli import asking
-from researchkit.display import streams
+from researchkit.cli import asking, sharing
+from researchkit.cli.completion import ChatCompleter
+from researchkit.display import streams, usage_text
 from researchkit.display.screen import Screen
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import council
-from researchkit.modes.conversation import SESSION
+from researchkit.modes import council, usage
+from researchkit.modes.conversation import SESSION, change_seats
 from researchkit.sessions.store import Session
 
 _COMMANDS = {
@@ -22,6 +22,10 @@ _COMMANDS = {
     "/file": "PATH            attach a file to the next question",
     "/diff": "[REF]           attach uncommitted work, or the branch since REF",
     "/verdict": "[CHAIR]      have a chair judge the last turn",
+    "/add": "SPEC             seat another member",
+    "/drop": "SEAT            retire a seat",
+    "/usage": "               what each member has cost in this session",
+    "/export": "[FILE]        write the session as .md or .html",
     "/help": "                show this",
     "/quit": "                leave; so does Ctrl-D",
 }
@@ -40,9 +44,12 @@ class Chat:
         history = InMemoryHistory()
         if self._session:
             self._next["session"] = self._session.id
+            for notice in self._session.how_found:
+                streams.err(notice)
             for turn in self._session.readable_turns()[0]:
                 history.append_string(turn.question)
-        completer = WordCompleter(list(_COMMANDS), sentence=True)
+        completer = ChatCompleter(_COMMANDS, self._seats)
+        self._councils: list[Session] = []
         self._editor: PromptSession[str] = PromptSession(
             history=history, completer=completer, complete_while_typing=False
         )
@@ -87,7 +94,19 @@ class Chat:
                 self._attach(diff=not rest, base=rest or None)
             case "/verdict":
                 job = council.verdict_job(self._opened(), rest or None, self._next["timeout"])
-                return asking.run_on_screen(job, end=Screen.result).exit_code
+                finished = asking.run_on_screen(job, end=Screen.result)
+                self._councils.append(finished.session)
+                return finished.exit_code
+            case "/add" | "/drop" if not rest:
+                raise ResearchKitError(f"{command} needs a name.", f"Write {command} codex, for example.")
+            case "/add":
+                self._change_seats(add=[rest], drop=[])
+            case "/drop":
+                self._change_seats(add=[], drop=[rest])
+            case "/usage":
+                streams.out(usage_text.render(usage.of_sessions([self._opened(), *self._councils])))
+            case "/export":
+                sharing.save_export(self._opened(), rest.strip("'\"") or f"{self._opened().id}.md")
             case _ if command.startswith("/") and command[1:].isalpha():
                 raise ResearchKitError(f"There is no command {command}.", suggest(command, _COMMANDS))
             case _:
@@ -98,6 +117,13 @@ class Chat:
         if self._session is None:
             raise ResearchKitError("That needs an earlier turn.", "Ask a question first.")
         return self._session
+
+    def _seats(self) -> list[str]:
+        return [seat.seat for seat in self._session.header().active] if self._session else []
+
+    def _change_seats(self, *, add: list[str], drop: list[str]) -> None:
+        change_seats(self._opened(), add, drop)
+        streams.err(f"The next question goes to {', '.join(self._seats())}.")
 
     def _attach(self, **more: Any) -> None:
         """Tried at once, so that a bad path is known before the question is typed."""

@@ -6,6 +6,7 @@ import click
 
 from researchkit.cli import options
 from researchkit.config.paths import project_dir
+from researchkit.sessions import index
 
 
 @click.command(cls=options.Asking)
@@ -34,7 +35,7 @@ def advise_session(ctx: click.Context, /, **flags: Any) -> int:
         from researchkit.cli.sessions import print_listing
 
         options.refuse_others(ctx, "--list", "listing", "cwd", "as_json")
-        return print_listing("session", flags["cwd"], "", as_json=flags["as_json"])
+        return print_listing(index.Query(kind="session", folder=flags["cwd"]), as_json=flags["as_json"])
 
     from researchkit.cli import asking
     from researchkit.modes import conversation

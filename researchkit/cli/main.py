@@ -27,7 +27,7 @@ COMMANDS = {
         "escalate": ("advisers", "Send a packet to a stronger model than the caller."),
     },
     "Manage": {
-        "sessions": ("sessions", "List, show, wait for, cancel or remove what is stored."),
+        "sessions": ("sessions", "Find, show, export, count or remove what is stored."),
         "doctor": ("setup", "Check the set-up, or prove read-only with --drill."),
         "demo": ("setup", "Try it with no account."),
         "install": ("setup", "Register the MCP server and skills with your agents."),
@@ -63,8 +63,9 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="researchkit %(version)s")
+@click.option("-v", "--verbose", is_flag=True, help="Log each launch, as RESEARCHKIT_LOG=debug does.")
 @click.pass_context
-def cli(ctx: click.Context) -> None:
+def cli(ctx: click.Context, verbose: bool) -> None:
     """Ask claude, codex, gemini and others at once. Each reads your project, and none can change it.
 
     \b
@@ -74,6 +75,8 @@ def cli(ctx: click.Context) -> None:
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
         return
+    if verbose:
+        os.environ["RESEARCHKIT_LOG"] = "debug"
     from researchkit.sessions import leftovers
 
     leftovers.sweep()

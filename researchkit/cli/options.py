@@ -40,6 +40,8 @@ cwd = click.option("--cwd", metavar="DIR", help="The project; by default the cur
 session = click.option(
     "--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last."
 )
+since = click.option("--since", metavar="AGE", help="Only from then on: such as 12h, 7d or 2026-01-31.")
+within = click.option("--cwd", metavar="DIR", help="Only sessions for this folder or one inside it.")
 session_id = click.argument("reference", metavar="ID", shell_complete=complete_ids)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
 words = click.argument("words", metavar="QUESTION", nargs=-1)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from researchkit.cli import options
+from researchkit.cli import options, sharing
 from researchkit.config.paths import project_dir
 from researchkit.display import streams, tables
 from researchkit.errors import ResearchKitError, suggest
@@ -28,20 +28,22 @@ def sessions() -> None:
     """
 
 
-def print_listing(kind: str | None, cwd: str | None, search: str, *, as_json: bool) -> int:
-    from pathlib import Path
+sessions.add_command(sharing.export)
+sessions.add_command(sharing.usage)
 
-    rows, notices = index.listing(kind, Path(cwd).expanduser().resolve() if cwd else None, search)
+
+def print_listing(query: index.Query, *, as_json: bool) -> int:
+    rows, notices = index.listing(query)
     for notice in notices:
         streams.err(notice)
     if as_json:
         streams.out_json(rows)
     elif rows:
-        streams.out(tables.sessions(rows, with_kind=kind is None, width=tables.terminal_width()))
+        streams.out(tables.sessions(rows, with_kind=query.kind is None, width=tables.terminal_width()))
     else:
         streams.err(
             "No session matches."
-            if search or cwd
+            if query.search or query.folder or query.since
             else 'No sessions yet. Start one: researchkit advise-session "QUESTION"'
         )
     return 0
@@ -54,12 +56,14 @@ def _open(reference: str) -> "Session":
 
 
 @sessions.command("list")
-@click.option("--search", metavar="TEXT", default="", help="Only those with this text in a question or answer.")
-@click.option("--cwd", metavar="DIR", help="Only those for this folder or one inside it.")
+@click.option("--search", metavar="TEXT", default="", help="Only those with all of these words, in any order.")
+@options.since
+@click.option("--limit", metavar="N", type=int, help="Only the newest N.")
+@options.within
 @options.as_json
-def list_sessions(search: str, cwd: str | None, as_json: bool) -> int:
+def list_sessions(search: str, since: str | None, limit: int | None, cwd: str | None, as_json: bool) -> int:
     """List sessions of every kind, newest first."""
-    return print_listing(None, cwd, search, as_json=as_json)
+    return print_listing(index.Query(folder=cwd, search=search, since=since, limit=limit), as_json=as_json)
 
 
 @sessions.command()
@@ -173,7 +177,7 @@ def rm(references: tuple[str, ...], as_json: bool) -> None:
     """Remove sessions, with the vendor state kept for them."""
     from researchkit.sessions import removal
 
-    ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)) for reference in references))
+    ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)).session_id for reference in references))
     removal.remove(ids)
     if as_json:
         return streams.out_json({"removed": ids})

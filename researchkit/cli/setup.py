@@ -1,6 +1,7 @@
 """`doctor`, `demo`, `install` and `mcp`."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -143,6 +144,8 @@ def install(
     if remove and instructions:
         raise options.clash("--instructions", "--remove")
     project = None if user else project_dir(cwd)
+    if not (hosts or yes or remove) and os.isatty(0):
+        hosts = _hosts_to_offer(project)
     plan = Plan(project, hosts or _HOSTS, remove=remove, instructions=instructions)
     for notice in plan.notices:
         streams.err(notice)
@@ -159,6 +162,16 @@ def install(
     elif approved:
         _say_done(remove=remove, instructions=instructions)
     return 1 if plan.failed else 0
+
+
+def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
+    from researchkit.setup.hosts import present_hosts
+
+    present = present_hosts(project)
+    absent = [name for name in _HOSTS if name not in present]
+    if present and absent:
+        streams.err(f"Found {', '.join(present)}. For {', '.join(absent)}, name each with --host.")
+    return tuple(present)
 
 
 def _is_approved(plan: "Plan", *, dry_run: bool, yes: bool) -> bool:

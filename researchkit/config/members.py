@@ -128,7 +128,22 @@ def _ways_to_seat(model_id: str) -> str | None:
 
 def split(values: Iterable[str]) -> list[str]:
     """Words from repeated, comma-separated or space-separated values."""
-    return [word for value in values for word in re.split(r"[,\s]+", value) if word]
+    words: list[str] = []
+    for part in (part for value in values for part in value.split(",")):
+        first_of_part = len(words)
+        for word in part.split():
+            goes_on = len(words) > first_of_part and may_have_spaces(words[-1])
+            if goes_on and ":" not in word and not vendor_named(word.partition("@")[0]):
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+    return words
+
+
+def may_have_spaces(spec: str) -> bool:
+    """As in `agy:Gemini 3.5 Flash (High)`. No harness that can be seated has such model names."""
+    name, _, model = spec.partition(":")
+    return model[:1].isalnum() and _unsupported(name) is not None
 
 
 def seat_for(member: Member, taken: Collection[str]) -> str:

@@ -44,6 +44,7 @@ def preset_specs(name: str, project: Path | None) -> Sequence[str]:
     local = _files_in(project / PROJECT_FOLDER / "presets") if project else {}
     if project and name in local and name not in built_in:
         known[name] = project_file(project, local[name])
+    known.setdefault("harness", built_in["all"])  # its name in Paldom/researchkit
     if name not in known:
         raise ResearchKitError(f"There is no preset {name!r}.", suggest(name, known | local))
     path = known[name]

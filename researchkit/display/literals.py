@@ -5,9 +5,10 @@ an escape, and reads __init__.py as a bold init. Each of those characters is swa
 """
 
 import re
+from collections.abc import Callable
 from urllib.parse import quote
 
-from markdown_it import MarkdownIt
+from researchkit.display.markup import code_lines
 
 _STAND_INS = {"<": "\ufdd0", "&": "\ufdd1", "_": "\ufdd2"}  # noncharacters, which Unicode keeps for such use
 _TO_STAND_INS = str.maketrans(_STAND_INS)
@@ -17,27 +18,17 @@ _SWALLOWED = re.compile(r"\\.|<|&(?=#?\w+;)|__\w+__(?=[./]\w)")
 
 def protected(markdown: str) -> str:
     lines = _ANY_STAND_IN.sub("\ufffd", markdown).split("\n")
-    code = _code_lines(markdown)
+    code = code_lines(markdown)  # nothing is swallowed there, and a stand-in would spoil its colours
     return "\n".join(line if number in code else _SWALLOWED.sub(_swap, line) for number, line in enumerate(lines))
 
 
-def restored(rendered: str) -> str:
+def restored(rendered: str, spelt: Callable[[str], str] = str) -> str:
     for character, stand_in in _STAND_INS.items():
-        rendered = rendered.replace(stand_in, character)
-        rendered = rendered.replace(quote(stand_in), character)  # in the address of a link
+        rendered = rendered.replace(stand_in, spelt(character))
+        rendered = rendered.replace(quote(stand_in), spelt(character))  # in the address of a link
     return rendered
 
 
 def _swap(found: re.Match[str]) -> str:
     is_escaped = found[0].startswith("\\")
     return found[0] if is_escaped else found[0].translate(_TO_STAND_INS)
-
-
-def _code_lines(markdown: str) -> set[int]:
-    """Nothing is swallowed in a block of code, and a stand-in would spoil its colours."""
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
-    lines: set[int] = set()
-    for token in parser.parse(markdown):
-        if token.type in ("fence", "code_block") and token.map:
-            lines.update(range(*token.map))
-    return lines

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import counted, one_line
 from researchkit.modes import mode_of
-from researchkit.modes.prose import citation_problems
+from researchkit.modes.prose import citation_problems, dollars, duration
 from researchkit.sessions.events import Busy
 from researchkit.sessions.model import Answer, Turn
 
@@ -19,13 +19,6 @@ def title(answer: Answer) -> str:
     if answer.lens:
         text += f", {answer.lens} lens"
     return text
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes} min {rest} s"
 
 
 def footnotes(answer: Answer) -> list[str]:
@@ -45,8 +38,7 @@ def _facts(answer: Answer) -> Iterator[str]:
     if usage.input_tokens:
         yield f"{usage.input_tokens:,} tokens in, {usage.output_tokens or 0:,} out"
     if usage.cost_usd:
-        digits = 2 if usage.cost_usd >= 0.1 else 4
-        yield f"${usage.cost_usd:.{digits}f}"
+        yield dollars(usage.cost_usd)
     if answer.files_read:
         yield f"read {_some_of(answer.files_read)}"
     if answer.citations:
@@ -69,8 +61,23 @@ def body(answer: Answer) -> str:
     return paragraphs(f"*failed: {answer.error.kind}: {answer.error.message}*", answer.error.hint, kept)
 
 
+def fitted_body(answer: Answer, *, below: int) -> str:
+    """For a person to read, under a heading of that level."""
+    from researchkit.display import markup
+
+    text = markup.with_plain_places(body(answer), answer.citations)
+    if answer.failed_citations:
+        text = markup.with_failures_marked(text, answer.citations, inline=True)
+    return markup.below_heading(text, below)
+
+
 def section(answer: Answer) -> str:
-    return paragraphs(f"## {title(answer)}", body(answer), "\n".join(f"> {line}" for line in footnotes(answer)))
+    text = body(answer)
+    if answer.failed_citations:
+        from researchkit.display import markup
+
+        text = markup.with_failures_marked(text, answer.citations, inline=False)
+    return paragraphs(f"## {title(answer)}", text, "\n".join(f"> {line}" for line in footnotes(answer)))
 
 
 def unfinished(seat: str, busy: Busy) -> str:
@@ -78,10 +85,11 @@ def unfinished(seat: str, busy: Busy) -> str:
     return paragraphs(f"## {seat}", f"*running: {busy.doing}*", so_far)
 
 
-def whole_turn(kind: str, turn: Turn) -> str:
+def whole_turn(kind: str, turn: Turn, *, verbose: bool = False) -> str:
     mode = mode_of(kind)
     result = mode.result_of(turn)
-    answers = [*filter(mode.shows, turn.answers), *mode.late_answers(turn)]
+    answers = [answer for answer in turn.answers if mode.shows(answer, verbose=verbose)]
+    answers += mode.late_answers(turn, verbose=verbose)
     error = f"{turn.error.message} {turn.error.hint}" if turn.error else None
     return paragraphs(*map(section, answers), mode.render(result, turn), error, mode.appendix(result))
 

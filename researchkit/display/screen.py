@@ -29,7 +29,8 @@ def print_answer(answer: Answer) -> None:
         return streams.out(markdown.section(answer) + "\n")
     from researchkit.display import terminal
 
-    body, footnotes = markdown.body(answer), markdown.footnotes(answer)
+    body = markdown.fitted_body(answer, below=2)
+    footnotes = markdown.footnotes(answer)
     return terminal.answer(markdown.title(answer), body, footnotes, good=answer.status == "answered")
 
 

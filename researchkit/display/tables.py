@@ -8,6 +8,8 @@ from researchkit.config.text import one_line
 from researchkit.display import streams
 from researchkit.sessions.index import Row
 
+_QUESTION_ROOM = 40  # columns
+
 
 def table(rows: Sequence[Sequence[str]], width: int | None = None) -> str:
     """With `width`, the last column is cut to fit."""
@@ -41,7 +43,30 @@ def sessions(rows: Sequence[Row], *, with_kind: bool, width: int | None = None) 
     }
     if not with_kind:
         del columns["KIND"]
+    if width:
+        _narrow(columns, rows, width)
+    heading, *lines = table([list(columns), *zip(*columns.values(), strict=True)], width).split("\n")
+    for position, row in enumerate(rows):
+        if row.get("snippet"):
+            lines[position] += "\n    " + one_line(row["snippet"], (width or 1000) - 4)
+    return "\n".join([heading, *lines])
+
+
+def _narrow(columns: dict[str, list[str]], rows: Sequence[Row], width: int) -> None:
+    def is_tight() -> bool:
+        taken = sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items() if name != "QUESTION")
+        return width - taken < _QUESTION_ROOM
+
     for spare in ("FOLDER", "TURNS"):
-        if width and sum(max(map(len, [name, *cells])) + 2 for name, cells in list(columns.items())[:-1]) > width - 24:
+        if is_tight():
             del columns[spare]
-    return table([list(columns), *zip(*columns.values(), strict=True)], width)
+    if is_tight():
+        del columns["STATUS"]
+        columns["QUESTION"] = [_with_status(row) for row in rows]
+    if is_tight():
+        today = datetime.now().strftime("%Y-%m-%d ")
+        columns["UPDATED"] = [time.removeprefix(today).split(" ")[0] for time in columns["UPDATED"]]
+
+
+def _with_status(row: Row) -> str:
+    return str(row["title"]) if row["status"] == "done" else f"[{row['status']}] {row['title']}"

@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Mapping
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
+from rich.markdown import Markdown, TableElement
 from rich.rule import Rule
 from rich.spinner import Spinner
 from rich.table import Table
@@ -20,6 +20,21 @@ _MAX_WIDTH = 120
 _NEWEST_LINES = 3
 
 
+class _WrappingTable(TableElement):
+    """Rich would end a word that is too long for its cell in an ellipsis."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
+            yield table
+
+
+class _Markdown(Markdown):
+    elements = Markdown.elements | {"table_open": _WrappingTable}
+
+
 def _print(*parts: RenderableType) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, _MAX_WIDTH)
@@ -32,7 +47,7 @@ def _print(*parts: RenderableType) -> None:
 def show(markdown: str) -> None:
     if len(markdown) <= _MAX_RENDERED:
         with contextlib.suppress(Exception):  # what a model wrote is shown even if it cannot be rendered
-            rendered = Markdown(literals.protected(inert(markdown)), code_theme="ansi_dark", hyperlinks=False)
+            rendered = _Markdown(literals.protected(inert(markdown)), code_theme="ansi_dark", hyperlinks=False)
             return _print(rendered, "")
     return streams.out(markdown + "\n")
 

@@ -25,6 +25,7 @@ class Briefing(NamedTuple):
     prompt: str
     notes: list[str]
     files: dict[str, str]  # a digest of each file that the member has read, as it is now
+    shared: dict[str, Answer]  # other members' answers, by the letter that it was shown
 
 
 def prompt_limit(harness: str) -> int:
@@ -77,12 +78,17 @@ def brief(
     policy = question.policy
     notes = []
     parts = []
+    shared = {}
     if session and policy.share:
         others = {seat.seat for seat in session.header().active} - {placeholder.seat}
         answers = transcript.latest_answers(session, before=turn_number, seats=others)
         notes.append(f"Shown {counted(len(answers), 'answer')} by other members, unnamed.")
-        if answers:
-            parts.append(prompt("share", answers=transcript.unnamed(transcript.shuffled(answers))))
+        shared = transcript.shuffled(answers)
+        if shared:
+            parts.append(prompt("share", answers=transcript.unnamed(shared)))
+    if memory.failed_citations:
+        parts.append(prompt("citations-failed", citations="\n".join(f"- {each}" for each in memory.failed_citations)))
+        notes.append(f"Told that {counted(len(memory.failed_citations), 'citation')} in its last answer had failed.")
     if policy.access == "project" and policy.extra_dirs:
         parts.append(prompt("folders", folders=", ".join(policy.extra_dirs)))
 
@@ -93,7 +99,9 @@ def brief(
         notes.append(f"Told that files it had read have changed: {', '.join(changed)}.")
     if placeholder.lens:
         parts.append(prompt("lens", view=policy.lenses[placeholder.lens]))
-    briefing = Briefing(paragraphs(*parts, question.spelt_out()), notes, files)
+    if policy.compared:
+        parts.append(prompt("first-sentence"))
+    briefing = Briefing(paragraphs(*parts, question.spelt_out()), notes, files, shared)
 
     missed = range(memory.last_turn + 1, turn_number)
     if session and missed and policy.remember:
@@ -108,10 +116,9 @@ def _after_missed_turns(briefing: Briefing, session: Session, missed: range, *, 
     if left_out:
         notes.append(f"Left out of its briefing: {left_out}.")
         text = paragraphs(text, f"Left out here: {left_out}.")
-    return Briefing(
+    return briefing._replace(
         prompt=paragraphs(prompt("briefing", transcript=text), briefing.prompt),
         notes=[*notes, *briefing.notes],
-        files=briefing.files,
     )
 
 

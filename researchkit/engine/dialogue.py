@@ -9,7 +9,7 @@ from researchkit.config.members import Member
 from researchkit.config.prompts import paragraphs, tagged
 from researchkit.door.record import Record
 from researchkit.door.tools import Tools
-from researchkit.engine import briefing, resuming, shapes
+from researchkit.engine import briefing, resuming, shapes, transcript
 from researchkit.engine.attempt import OS_LAYER, Attempt
 from researchkit.engine.confinement import os_layer, require_layers
 from researchkit.engine.context import TurnContext
@@ -118,7 +118,8 @@ class Dialogue:
         self._draft.requested_model = self.memory.model
 
     def _forget(self, reason: str) -> None:
-        self.memory = Memory(model=self.memory.model, effort=self.memory.effort, setting=self.memory.setting)
+        kept = self.memory.model_dump(include={"model", "effort", "setting", "failed_citations"})
+        self.memory = Memory(**kept)
         self._draft.notes.append(f"Rebuilt from the transcript: {reason}.")
 
     def _briefing(self) -> briefing.Briefing:
@@ -142,6 +143,8 @@ class Dialogue:
             self._draft.notes += briefed.notes
         if isinstance(ending, Answered):
             self.memory.files |= briefed.files
+            self.memory.failed_citations = []
+            return ending._replace(text=transcript.with_seats(ending.text, briefed.shared))
         return ending
 
     async def _send_with_retries(self, processes: TaskGroup, text: str) -> Ending:

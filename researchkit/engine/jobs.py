@@ -14,6 +14,7 @@ from researchkit.config.settings import load_settings
 from researchkit.engine import preflight
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.process import programs
+from researchkit.project.git import checkout_of
 from researchkit.sessions import leftovers, locks
 from researchkit.sessions.model import Answer, Attached, Header, Policy, Problem, Seat, Turn, now
 from researchkit.sessions.store import ATTACHMENTS, MATERIALS, Files, Session, storage_error
@@ -64,16 +65,20 @@ class Job:
         header.added_dirs = list(dict.fromkeys([*header.added_dirs, *self.added_dirs]))
         seats = self._seat(header)
         answers = self._placeholders(seats)
+        checkout = checkout_of(self.cwd)
+        how_found = self.session.how_found if self.session else []
         return Turn(
             turn=header.turn_count + 1,
             question=self.question,
             cwd=str(self.cwd),
             started_at=now(),
+            branch=checkout.branch,
+            commit=checkout.commit,
             attachments=list(self.attachments),
             policy=self.policy,
             options=self.options,
             answers=[*self.given, *answers, *map(_skipped_answer, self.skipped)],
-            notices=[*self.notices, *map(str, self.skipped), *self._billing_warnings(seats)],
+            notices=[*how_found, *self.notices, *map(str, self.skipped), *self._billing_warnings(seats)],
         )
 
     def _placeholders(self, seats: list[Seat]) -> list[Answer]:

@@ -201,5 +201,6 @@ class MemberRun:
             log.debug("%s: citations were not checked: %r", self.seat, error)
             return
         draft.notes.remove(_UNCHECKED)
+        self._dialogue.memory.failed_citations = [each.as_failure for each in draft.citations if not each.verified]
         if len(draft.citations) >= MAX_CITATIONS:
             draft.notes.append(f"Only its first {MAX_CITATIONS} citations were checked.")

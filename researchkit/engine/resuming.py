@@ -21,7 +21,7 @@ def frozen_settings(policy: Policy, workspace: Workspace) -> list[str]:
 def reason_to_rebuild(memory: Memory, settings: list[str], harness: Harness) -> str | None:
     if memory.vendor_id is None:
         return None
-    if memory.setting not in settings:
+    if memory.setting and memory.setting not in settings:  # an imported session has none
         return "its folder or instructions have changed"
     if memory.opened_in_project and not harness.resumes_in_any_folder:
         return f"an earlier release opened its session in the project, where {harness.name} no longer starts"

@@ -1,10 +1,11 @@
 """Earlier turns and other members' answers, as text that fits in a prompt."""
 
 import random
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from researchkit.config.prompts import paragraphs, tagged
+from researchkit.config.prompts import paragraphs, prompt, tagged
 from researchkit.engine.question import Question
 from researchkit.errors import ResearchKitError
 from researchkit.sessions.model import Answer, Turn
@@ -12,6 +13,11 @@ from researchkit.sessions.store import Session
 
 MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
 MAX_SHARED = 150_000  # characters of one member's answer that another is shown
+_MOST_FAILURES = 20  # of one answer's citations, that another member is told of
+_LETTER = r"[A-Z]\b"
+_BY_LETTER = re.compile(
+    rf"\b(?i:answers?|members?|advis[eo]rs?|responses?) (?P<letters>{_LETTER}(?:(?:,? (?:and|or|&) |, |/){_LETTER})*)"
+)
 
 
 class Transcript(NamedTuple):
@@ -62,7 +68,7 @@ def _shortened_turn(turn: Turn, seat: str, *, most: int) -> str:
 def _answer_by(turn: Turn, seat: str) -> str:
     for answer in turn.answered:
         if answer.seat == seat or turn.policy.adviser:
-            return answer.text
+            return answer.text or "[Its text was not stored.]"
     return ""
 
 
@@ -102,5 +108,33 @@ def shuffled(answers: Iterable[Answer]) -> dict[str, Answer]:
 
 def unnamed(answers: dict[str, Answer]) -> str:
     most = min(MAX_SHARED, MAX_TRANSCRIPT // max(len(answers), 1))
-    texts = [tagged("answer", cut(answer.text, most), id=letter) for letter, answer in answers.items()]
+    texts = []
+    for letter, answer in answers.items():
+        texts.append(tagged("answer", cut(answer.text, most), id=letter))
+        if answer.citations:
+            texts.append(tagged("citation_check", _citation_check(letter, answer)))
     return paragraphs(*texts)
+
+
+def _citation_check(letter: str, answer: Answer) -> str:
+    failed = answer.failed_citations
+    total = len(answer.citations)
+    lines = [prompt("citations-checked", letter=letter, found=total - len(failed), total=total)]
+    lines += [f"Failed: {citation}" for citation in failed[:_MOST_FAILURES]]
+    unopened = {citation.path for citation in answer.citations if citation.verified and citation.opened is False}
+    if unopened:
+        lines.append(f"Cited, but never opened: {', '.join(sorted(unopened)[:_MOST_FAILURES])}")
+    return "\n".join(lines)
+
+
+def with_seats(text: str, lettered: Mapping[str, Answer]) -> str:
+    """The seat in place of "Answer A", which means nothing to a reader."""
+
+    def seat(letter: re.Match[str]) -> str:
+        return lettered[letter[0]].seat if letter[0] in lettered else letter[0]
+
+    def seats(found: re.Match[str]) -> str:
+        is_ours = found["letters"][0] in lettered
+        return re.sub(_LETTER, seat, found["letters"]) if is_ours else found[0]
+
+    return _BY_LETTER.sub(seats, text)

@@ -79,7 +79,9 @@ async def _followed(ctx: Ctx, session: Session, number: int, seconds: float) -> 
         reporting.cancel()
 
 
-async def awaited(ctx: Ctx, session: Session, number: int, seconds: float, offset: int = 0) -> Reply:
+async def awaited(
+    ctx: Ctx, session: Session, number: int, seconds: float, offset: int = 0, *, answers: bool = False
+) -> Reply:
     with explained():
         kind = (await in_thread(session.header)).kind
         turn = await _followed(ctx, session, number, min(seconds, WAIT))
@@ -93,8 +95,9 @@ async def awaited(ctx: Ctx, session: Session, number: int, seconds: float, offse
         for a in turn.answers
         if a.status == "skipped" and a.harness and a.error
     ]
-    text = paragraphs(markdown.whole_turn(kind, turn), *notices, *skipped)
-    reply = paged(text, offset, turn.status, f'wait(session="{session.id}", turn={number}, offset=%d)')
+    text = paragraphs(markdown.whole_turn(kind, turn, verbose=answers), *notices, *skipped)
+    with_answers = ", answers=true" if answers else ""
+    reply = paged(text, offset, turn.status, f'wait(session="{session.id}", turn={number}, offset=%d{with_answers})')
     reply.session_id = session.id
     reply.turn = number
     if turn.status == "failed" and not mode_of(kind).succeeded(turn) and offset == 0:

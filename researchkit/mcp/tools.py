@@ -34,7 +34,7 @@ class Tools:
     async def ask(
         self,
         ctx: Ctx,
-        question: str,
+        question: str | None = None,
         mode: Literal["session", "advise", "council", "explore"] = "session",
         session: str | None = None,
         harnesses: Texts = None,
@@ -47,6 +47,7 @@ class Tools:
     ) -> Reply:
         """Ask other vendors' models in parallel. session: they read the project; pass session to follow up.
         advise: no project. council: one verdict with dissent. explore: a council on the web.
+        council with a conversation's session and no question judges its last turn.
         harnesses: e.g. codex, claude:opus@high. max: flagships. diff, base: attach git changes."""
         return await self.start(
             ctx,
@@ -203,19 +204,25 @@ class Tools:
         return await self.start(ctx, "escalate", question=packet, caller=caller)
 
     async def wait(
-        self, ctx: Ctx, session: str, turn: int | None = None, offset: int = 0, seconds: float = WAIT
+        self,
+        ctx: Ctx,
+        session: str,
+        turn: int | None = None,
+        offset: int = 0,
+        seconds: float = WAIT,
+        answers: bool = False,
     ) -> Reply:
-        """Wait for a running turn, or read a stored one from offset."""
+        """Wait for a running turn, or read a stored one from offset. answers: add each member's own."""
         with explained():
             found = await self._find(session)
             number = await in_thread(lambda: found.turn_number(turn))
-        return await awaited(ctx, found, number, seconds, offset)
+        return await awaited(ctx, found, number, seconds, offset, answers=answers)
 
     async def sessions(self, action: Literal["list", "cancel"], session: str | None = None, search: str = "") -> Reply:
         """List this project's newest sessions, or cancel a session's running turn."""
         with explained():
             if action == "list":
-                rows, _ = await in_thread(lambda: index.listing(None, self._project, search))
+                rows, _ = await in_thread(lambda: index.listing(index.Query(folder=self._project, search=search)))
                 text = tables.sessions(rows[:30], with_kind=True) if rows else "There are none."
                 return Reply(
                     status="done", text=text, next="Older ones are left out: use search." if rows[30:] else None

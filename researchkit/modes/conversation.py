@@ -9,9 +9,10 @@ from researchkit.config.prompts import paragraphs, prompt
 from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
+from researchkit.modes import comparison, earlier_verdicts
 from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
 from researchkit.modes.mode import ALWAYS, CHANGES, PROJECT, SEVERAL_MEMBERS, Mode, NoOptions, NoResult
-from researchkit.sessions.model import Header, Policy
+from researchkit.sessions.model import Header, Policy, Turn
 from researchkit.sessions.store import Session, storage_error
 
 
@@ -28,7 +29,7 @@ def _session_job(common: CommonOptions, seating: Seating) -> Job:
     if job.session is None:
         if flag := next((name for name, value in vars(seating).items() if value), None):
             raise ResearchKitError(f"--{flag} applies to a follow-up.", "Add --session ID, or use --harnesses.")
-        return seat_chosen(job, common)
+        return _with_new_seats(job, common)
     require_same_members(job, common, "Use --add, --drop or --only, or start a new session.")
     added = [members.parse(spec) for spec in members.split(seating.add)]
     job.join = [member for member in added if isinstance(member, Member)]
@@ -37,6 +38,17 @@ def _session_job(common: CommonOptions, seating: Seating) -> Job:
     job.drop = _once_each(seating.drop)
     if seating.share and len(job.header().active) + len(job.join) < 2:
         raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
+    header = job.header()
+    asked = len(job.only) or len(header.active) + len(job.join) - len(job.drop)
+    job.policy.compared = asked > 1
+    job.policy.prompt = earlier_verdicts.in_conversation(job.session, job.question)
+    job.notices += [f"Skipped {spec}: it cannot be seated here. Add another with --add." for spec in header.unseated]
+    return job
+
+
+def _with_new_seats(job: Job, common: CommonOptions) -> Job:
+    seat_chosen(job, common)
+    job.policy.compared = len(job.join) > 1
     return job
 
 
@@ -59,11 +71,15 @@ def _once_each(seats: Sequence[str]) -> list[str]:
 def _cold_job(common: CommonOptions, options: NoOptions) -> Job:
     system = paragraphs(prompt("adviser"), prompt("cold"))
     job = draft("advise", common, Policy(system=system, access="nothing", remember=False))
-    return seat_chosen(job, common)
+    return _with_new_seats(job, common)
 
 
 async def _rounds(run: Run) -> None:
     await run.ask_seats()
+
+
+def _render(result: NoResult, turn: Turn) -> str:
+    return comparison.render(turn)
 
 
 SESSION = Mode(
@@ -72,6 +88,7 @@ SESSION = Mode(
     options=Seating,
     job=_session_job,
     rounds=_rounds,
+    render=_render,
     result=NoResult,
     answers_are_output=True,
     any_answer_succeeds=True,
@@ -82,6 +99,7 @@ ADVISE = Mode(
     options=NoOptions,
     job=_cold_job,
     rounds=_rounds,
+    render=_render,
     result=NoResult,
     answers_are_output=True,
     any_answer_succeeds=True,

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Rounds
@@ -32,6 +32,24 @@ class NoResult(Stored):
     pass
 
 
+class Credit(NamedTuple):
+    """A finding that a seat made, and what became of it."""
+
+    seat: str
+    turn: int
+    outcome: str
+    alone: bool
+
+
+def further_calls(turn: Turn) -> list[Answer]:
+    """A reply that was repaired is counted in its repair."""
+    return [answer for each in turn.rounds if not each.replaced for answer in each.answers]
+
+
+def every_call(turn: Turn) -> list[Answer]:
+    return [*turn.answers, *further_calls(turn)]
+
+
 def nothing(*given: object) -> str:
     return ""
 
@@ -49,6 +67,8 @@ class Mode(Generic[OptionsT, ResultT]):
     render_plan: Callable[[Mapping[str, Any]], str] = nothing  # what a dry run adds, given the job's options
     formats: Mapping[str, Callable[[ResultT, Turn], str]] = dataclasses.field(default_factory=dict)  # for --format
     fails_gate: Callable[[ResultT], bool] = lambda result: False
+    calls: Callable[[Turn], list[Answer]] = every_call  # what members were asked in a turn, each once
+    credits: Callable[[ResultT], list[Credit]] = lambda result: []
     result_has_failures: bool = False  # it names the members that failed, so their answers need not be shown
     answers_are_output: bool = False  # rather than material for its result
     answers_stand_in: bool = False  # they are shown when there is no result

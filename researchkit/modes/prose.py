@@ -5,6 +5,18 @@ from collections.abc import Iterable
 from researchkit.sessions.model import Answer
 
 
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes} min {rest} s"
+
+
+def dollars(amount: float) -> str:
+    digits = 2 if amount >= 0.1 else 4
+    return f"${amount:.{digits}f}"
+
+
 def listed(heading: str, items: Iterable[str]) -> str | None:
     bullets = "\n".join("- " + item.replace("\n", "\n  ") for item in items)
     return f"### {heading}\n\n{bullets}" if bullets else None
@@ -20,7 +32,7 @@ def citation_problems(answer: Answer) -> list[str]:
     unopened: dict[str, None] = {}
     for citation in answer.citations:
         if not citation.verified:
-            lines.append(f"Citation failed: {citation.path}:{citation.line} ({citation.problem}).")
+            lines.append(f"Citation failed: {citation.as_failure}.")
         elif citation.opened is False:
             unopened[citation.path] = None
     if unopened:

@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel, Field
 
 from researchkit.config.prompts import paragraphs
+from researchkit.engine.transcript import with_seats
 from researchkit.modes.prose import citation_problems, listed, quoted
 from researchkit.sessions.model import Answer, Stored
 
@@ -20,6 +21,7 @@ class Verdict(BaseModel):
     agreements: list[Point] = []
     dissents: list[Point] = []
     lone_findings: list[Point] = []
+    refuted: list[Point] = Field([], description="Claims that you found false, with the evidence against them")
     would_settle: list[str] = Field([], description="Checks that would settle what is still open")
 
 
@@ -36,6 +38,7 @@ class CountedVerdict(Stored):
     agreements: list[CountedPoint]
     dissents: list[CountedPoint]
     lone_findings: list[CountedPoint]
+    refuted: list[CountedPoint] = Field(default_factory=list)
     would_settle: list[str]
     answer_ids: dict[str, str]  # the seat behind each letter that the chair saw
     chair: str
@@ -50,51 +53,67 @@ def counted(verdict: Verdict, lettered: dict[str, Answer], chair: str) -> Counte
         holders = [answer for letter, answer in lettered.items() if letter in letters]
         vendors = len({answer.family for answer in holders})
         return CountedPoint(
-            point=point.point,
-            evidence=point.evidence,
+            point=with_seats(point.point, lettered),
+            evidence=with_seats(point.evidence, lettered),
             seats=sorted(answer.seat for answer in holders),
             vendors=vendors,
-            support=f"{vendors} of {total} vendors",
+            support=f"{vendors} of {total} vendors" if total > 1 else "one vendor only",
         )
 
+    refuted = {_wording(point) for point in verdict.refuted}
+
+    def standing(points: list[Point]) -> list[CountedPoint]:
+        return [count(point) for point in points if _wording(point) not in refuted]
+
     return CountedVerdict(
-        verdict=verdict.verdict,
-        agreements=[count(point) for point in verdict.agreements],
-        dissents=[count(point) for point in verdict.dissents],
-        lone_findings=[count(point) for point in verdict.lone_findings],
-        would_settle=verdict.would_settle,
+        verdict=with_seats(verdict.verdict, lettered),
+        agreements=standing(verdict.agreements),
+        dissents=standing(verdict.dissents),
+        lone_findings=standing(verdict.lone_findings),
+        refuted=[count(point) for point in verdict.refuted],
+        would_settle=[with_seats(check, lettered) for check in verdict.would_settle],
         answer_ids={letter: answer.seat for letter, answer in lettered.items()},
         chair=chair,
     )
 
 
+def _wording(point: Point) -> str:
+    return " ".join(re.findall(r"\w+", point.point.casefold()))
+
+
 def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str:
-    letters = {seat: letter for letter, seat in verdict.answer_ids.items()}
-    voices = ", ".join(_voice(answer, letters[answer.seat]) for answer in answers)
-    notes = [
-        f"Answered by {voices}. Chaired by {verdict.chair}.",
-        "Agreement is a count, not a confidence: models share their errors.",
-    ]
+    notes = [f"Answered by {', '.join(map(_voice, answers))}. Chaired by {verdict.chair}."]
+    if len(answers) > 1:
+        notes.append("Agreement is a count, not a confidence: models share their errors.")
+    else:
+        notes.append("Only one member answered, so this is one opinion.")
     for answer in answers:
         notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *citation_problems(answer))]
     notes += [f"chair: {line}" for line in citation_problems(chair)]
+    return paragraphs("## Verdict", substance(verdict), quoted(notes))
+
+
+def substance(verdict: CountedVerdict) -> str:
+    has_several = len(verdict.answer_ids) > 1
+
+    def points(items: list[CountedPoint]) -> list[str]:
+        return [_point(point, with_support=has_several) for point in items]
+
     return paragraphs(
-        "## Verdict",
         verdict.verdict,
-        listed("Agreed", map(_point, verdict.agreements)),
-        listed("Dissent", map(_point, verdict.dissents)),
-        listed("Lone findings", map(_point, verdict.lone_findings)),
+        listed("Agreed" if has_several else "Main points", points(verdict.agreements)),
+        listed("Dissent", points(verdict.dissents)),
+        listed("Lone findings", points(verdict.lone_findings)),
+        listed("Refuted by the chair", points(verdict.refuted)),
         listed("What would settle it", verdict.would_settle),
-        quoted(notes),
     )
 
 
-def _voice(answer: Answer, letter: str) -> str:
-    lens = f", {answer.lens} lens" if answer.lens else ""
-    return f"{answer.seat} (answer {letter}{lens})"
+def _voice(answer: Answer) -> str:
+    return f"{answer.seat} ({answer.lens} lens)" if answer.lens else answer.seat
 
 
-def _point(point: CountedPoint) -> str:
+def _point(point: CountedPoint, *, with_support: bool) -> str:
     seats = ", ".join(point.seats) or "unattributed"
-    line = f"{point.point} ({point.support}: {seats})"
+    line = f"{point.point} ({point.support}: {seats})" if with_support else point.point
     return f"{line}  \nEvidence: {point.evidence}" if point.evidence else line

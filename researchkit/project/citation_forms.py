@@ -41,6 +41,7 @@ class Mention(NamedTuple):
     """A line number, with the text around it. `before` ends in the path, if this is a citation at all."""
 
     position: int
+    end: int
     before: str
     after: str
     line: int
@@ -70,6 +71,7 @@ def _after_paths(answer: str) -> Iterator[Mention]:
             for first, last in spans:
                 yield Mention(
                     position=found.start(),
+                    end=found.end(),
                     before=before,
                     after=after,
                     line=int(first),
@@ -83,6 +85,7 @@ def _before_paths(answer: str) -> Iterator[Mention]:
         before = f"`{found['quoted']}" if found["quoted"] else found["plain"]
         yield Mention(
             position=found.start(),
+            end=found.end(),
             before=before,
             after="",
             line=int(found["first"]),

@@ -163,3 +163,18 @@ def metadata_dirs(folder: Path) -> list[Path]:
         return [(root / ".git").resolve()]
     located = Git(folder).attempt("rev-parse", "--git-dir", "--git-common-dir")
     return [] if located.code else [(folder / os.fsdecode(line)).resolve() for line in located.stdout.splitlines()]
+
+
+class Checkout(NamedTuple):
+    branch: str | None = None
+    commit: str | None = None
+
+
+def checkout_of(folder: Path) -> Checkout:
+    if repository_root(folder) is None:
+        return Checkout()
+    done = Git(folder).attempt("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--")
+    if done.code:
+        return Checkout()
+    commit, branch = done.text.split("\n")[:2]
+    return Checkout(branch=None if branch == "HEAD" else branch, commit=commit)

@@ -3,12 +3,15 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from researchkit.config.paths import sessions_dir
+from researchkit.config.paths import levels_in_repository, real_path, repository_root, sessions_dir
+from researchkit.config.text import one_line
 from researchkit.errors import ResearchKitError
-from researchkit.sessions import locks
+from researchkit.sessions import ages, foreign, locks, search
 
 FORMAT = 1
 HEADER = "session.json"
@@ -62,36 +65,66 @@ def read_header(folder: Path | str) -> Row:
     return header
 
 
-def ids() -> list[str]:
+def _stored_names() -> set[str]:
     try:
-        return [name for name in os.listdir(sessions_dir()) if _ID.fullmatch(name)]
+        return set(os.listdir(sessions_dir()))
     except FileNotFoundError:
-        return []
+        return set()
     except OSError as error:
         hint = "Check its permissions, or set RESEARCHKIT_SESSIONS_DIR."
         raise ResearchKitError(f"Cannot read {sessions_dir()}: {error.strerror}.", hint, kind="storage") from None
 
 
-def listing(kind: str | None = None, folder: Path | None = None, search: str = "") -> tuple[list[Row], list[str]]:
+def _ids_among(names: set[str]) -> list[str]:
+    return sorted(filter(_ID.fullmatch, {name.removesuffix(foreign.SUFFIX) for name in names}))
+
+
+class Query(NamedTuple):
+    kind: str | None = None
+    folder: Path | str | None = None  # or one inside it
+    search: str = ""  # words, in any order
+    since: str | None = None  # an age or a date
+    limit: int | None = None
+
+
+EVERYTHING = Query()
+
+
+def listing(query: Query = EVERYTHING) -> tuple[list[Row], list[str]]:
     """The matching sessions, newest first, and a notice for each that could not be read."""
+    if query.limit is not None and query.limit < 1:
+        raise ResearchKitError(f"--limit cannot be {query.limit}.", "Give 1 or more.")
+    start = "" if query.since is None else ages.start_of(query.since)
+    rows, notices = _all_rows()
+    rows = [row for row in rows if query.kind in (None, row["kind"]) and row["updated_at"] >= start]
+    if query.folder:
+        folder = real_path(os.path.expanduser(query.folder))
+        rows = [row for row in rows if Path(row["cwd"]).is_relative_to(folder)]
+    rows.sort(key=lambda row: row["updated_at"], reverse=True)
+    if words := query.search.split():
+        return list(islice(_mentioning(rows, words), query.limit)), notices
+    return rows[: query.limit], notices
+
+
+def _all_rows() -> tuple[list[Row], list[str]]:
     root = sessions_dir()
+    names = _stored_names()
     rows = []
     notices = []
-    for session_id in ids():
+    for session_id in _ids_among(names):
         try:
-            header = read_header(f"{root}/{session_id}")
+            is_foreign = session_id + foreign.SUFFIX in names and foreign.is_the_original(session_id)
+            header = _foreign_header(session_id) if is_foreign else read_header(f"{root}/{session_id}")
+            rows.append(_row(root, session_id, header))
         except ResearchKitError as error:
             notices.append(error.message)
-            continue
-        if kind is not None and header["kind"] != kind:
-            continue
-        if folder and not Path(header["cwd"]).is_relative_to(folder):
-            continue
-        if search and not _mentions(root / session_id, header["turn_count"], search.casefold()):
-            continue
-        rows.append(_row(root, session_id, header))
-    rows.sort(key=lambda row: row["updated_at"], reverse=True)
     return rows, notices
+
+
+def _foreign_header(session_id: str) -> Row:
+    from researchkit.sessions import adoption  # it needs pydantic
+
+    return adoption.converted(session_id, foreign.read(session_id)).header.model_dump()
 
 
 def _row(root: Path, session_id: str, header: Row) -> Row:
@@ -118,31 +151,63 @@ def _turn(folder: Path, number: int) -> Row:
         return {}
 
 
-def _mentions(folder: Path, turns: int, wanted: str) -> bool:
-    for turn in (_turn(folder, number) for number in range(1, turns + 1)):
-        answers = [answer.get("text") for answer in turn.get("answers") or [] if isinstance(answer, dict)]
-        if any(wanted in str(text).casefold() for text in (turn.get("question", ""), *answers)):
-            return True
-    return False
+def _mentioning(rows: list[Row], words: list[str]) -> Iterator[Row]:
+    for row in rows:
+        snippet = search.snippet(_turns(row), words)
+        if snippet is not None:
+            yield row | {"snippet": snippet}
 
 
-def resolve(reference: str, kind: str | None, here: Path) -> str:
-    """The full id for an id, a unique prefix, or `last`: the newest of this kind for the folder `here`."""
+def _turns(row: Row) -> Iterator[Row]:
+    if foreign.is_the_original(row["session_id"]):
+        return (turn._asdict() for turn in foreign.read(row["session_id"]).turns)
+    folder = sessions_dir() / row["session_id"]
+    return (_turn(folder, number) for number in range(1, row["turn_count"] + 1))
+
+
+class Found(NamedTuple):
+    session_id: str
+    notices: tuple[str, ...] = ()  # which session `last` is
+
+
+def resolve(reference: str, kind: str | None, here: Path) -> Found:
+    """The session for an id, a unique prefix, or `last`: the newest of this kind for the folder `here`."""
     wanted = reference.strip().lower()
     if wanted == "last":
-        newest = next((row for row in listing(kind)[0] if row["cwd"] == str(here)), None)
-        if newest is None:
-            what = "session" if kind is None else "session of this command"
-            raise ResearchKitError(f"There is no {what} for {here} yet.", _LIST_HINT)
-        return str(newest["session_id"])
+        return _last(kind, here)
     digits = wanted.removeprefix("rks_")
     if not re.fullmatch(r"[0-9a-f]{1,12}", digits):
         raise ResearchKitError(f"{reference!r} is not a session id.", "Give rks_ and hex digits, or last.")
     if _ID.fullmatch(wanted) and os.path.isdir(sessions_dir() / wanted):
-        return wanted
-    matches = sorted(name for name in ids() if name.startswith(f"rks_{digits}"))
+        return Found(wanted)
+    matches = [name for name in _ids_among(_stored_names()) if name.startswith(f"rks_{digits}")]
     if not matches:
         raise ResearchKitError(f"There is no session {reference}.", _LIST_HINT)
     if len(matches) > 1:
         raise ResearchKitError(f"{reference} is ambiguous: {', '.join(matches[:5])}.", "Give more of the id.")
-    return matches[0]
+    return Found(matches[0])
+
+
+def _last(kind: str | None, here: Path) -> Found:
+    rows, _ = listing()
+    for folder in map(str, _here_and_above(here)):
+        for row in rows:
+            if row["cwd"] == folder and kind in (None, row["kind"]):
+                newest = next(other for other in rows if other["cwd"] in (folder, str(here)))
+                return Found(row["session_id"], _about_last(row, newest))
+    what = "session" if kind is None else "session of this command"
+    raise ResearchKitError(f"There is no {what} for {here} yet.", _LIST_HINT)
+
+
+def _here_and_above(here: Path) -> list[Path]:
+    """Nearest first. A session for the home folder is not that of every project in it."""
+    home = real_path(Path.home())
+    above = levels_in_repository(here)[1:] if repository_root(here) else here.parents
+    return [here, *(folder for folder in above if not home.is_relative_to(folder))]
+
+
+def _about_last(chosen: Row, newest: Row) -> tuple[str, ...]:
+    which = f'Going on with {chosen["session_id"]}: "{one_line(chosen["title"], 40)}"'
+    if newest is chosen:
+        return (which,)
+    return (which, f"A newer session of the kind {newest['kind']} exists here: {newest['session_id']}.")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from researchkit.config.families import family_of
 from researchkit.config.members import Member
 from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
+from researchkit.sessions import ages
 from researchkit.sessions.index import FORMAT
 
 Status = Literal["running", "done", "failed", "cancelled"]
@@ -15,7 +16,7 @@ SEATS_ROUND = "answers"  # the round of the session's own members, which is `Tur
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return ages.stamp(datetime.now(UTC))
 
 
 class Stored(BaseModel):
@@ -60,6 +61,10 @@ class Citation(Stored):
     problem: str | None = None
     opened: bool | None = None  # the member was shown that file; None in what release 0.1.0 stored
 
+    @property
+    def as_failure(self) -> str:
+        return f"{self.path}:{self.line} ({self.problem})"
+
 
 class Answer(Stored):
     """How one member's part in a round ended. Until it has, a `running` one holds its place."""
@@ -87,6 +92,10 @@ class Answer(Stored):
     @property
     def family(self) -> str:
         return family_of(self.harness or self.seat, self.model or self.requested_model)
+
+    @property
+    def failed_citations(self) -> list[str]:
+        return [citation.as_failure for citation in self.citations if not citation.verified]
 
 
 class Attached(Stored):
@@ -119,6 +128,7 @@ class Policy(Stored):
     remember: bool = True  # keep a vendor session to resume
     adviser: bool = False  # one voice: no other model may stand in, and every earlier answer is its own
     share: bool = False
+    compared: bool = False  # each answer's first sentence is set beside the others
     timeout: float = 1800
     quorum: int | None = None
     max_turns: int | None = None
@@ -140,6 +150,9 @@ class Turn(Stored):
     status: Status = "running"
     started_at: str
     finished_at: str | None = None
+    branch: str | None = None  # that was checked out when the question was asked
+    commit: str | None = None
+    imported: bool = False  # from Paldom/researchkit, so it has no answers' text and no usage
     attachments: list[Attached] = []
     policy: Policy = Field(default_factory=Policy, validation_alias="terms", serialization_alias="terms")
     options: dict[str, Any] = {}  # the mode's own input
@@ -215,6 +228,7 @@ class Header(Stored):
     status: Status = "running"  # of the newest turn
     seats: list[Seat] = []
     added_dirs: list[str] = []  # from --add-dir
+    unseated: list[str] = []  # the members of an imported session that cannot be asked here
 
     @property
     def active(self) -> list[Seat]:
@@ -232,3 +246,4 @@ class Memory(Stored):
     setting: str = ""  # a digest of what a vendor freezes when its session opens
     totals: Usage = Usage()  # for a vendor that reports running totals
     files: dict[str, str] = {}  # a digest of each file that it has read
+    failed_citations: list[str] = []  # of its last answer

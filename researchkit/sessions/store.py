@@ -5,7 +5,7 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -15,7 +15,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from researchkit.config import private
 from researchkit.config.paths import sessions_dir
 from researchkit.errors import ResearchKitError
-from researchkit.sessions import index, leftovers, locks
+from researchkit.sessions import adoption, foreign, index, leftovers, locks
 from researchkit.sessions.model import Header, Memory, Problem, Turn, now
 
 M = TypeVar("M", bound=BaseModel)
@@ -58,15 +58,40 @@ class Session:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.id = folder.name
+        self.how_found: Sequence[str] = ()  # notices for a follow-up on `last`
 
     @classmethod
     def find(cls, reference: str, kind: str | None, here: Path) -> "Session":
-        session = cls(sessions_dir() / index.resolve(reference, kind, here))
+        found = index.resolve(reference, kind, here)
+        session = cls(sessions_dir() / found.session_id)
+        session.how_found = found.notices
+        if foreign.is_the_original(session.id):
+            session._copy_the_original()
         actual = session.header().kind
         if kind is not None and actual != kind:
             hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
             raise ResearchKitError(f"{session.id} is of the kind {actual!r}, and this command needs {kind!r}.", hint)
         return session
+
+    def _copy_the_original(self) -> None:
+        """From Paldom/researchkit's file, and again if that has changed. The copy appears whole or not at all."""
+        header, turns, memories = adoption.converted(self.id, foreign.read(self.id))
+        try:
+            with locks.holding(sessions_dir() / ".topics"):
+                is_current = self.folder.exists() and self.header().updated_at == header.updated_at
+                if is_current or not foreign.is_the_original(self.id):
+                    return
+                draft = Session(private.make_dir(sessions_dir() / f".new-{self.id}"))
+                for turn in turns:
+                    draft.save(turn)
+                for seat, memory in memories.items():
+                    draft.remember(seat, memory)
+                _write(draft.folder / index.HEADER, header)
+                private.write(draft.folder / foreign.COPY_MARK, header.updated_at)
+                shutil.rmtree(self.folder, ignore_errors=True)
+                os.rename(draft.folder, self.folder)
+        except OSError as error:
+            raise storage_error(error) from None
 
     @classmethod
     def on_topics(cls, *topics: str) -> Iterator["Session"]:
@@ -137,6 +162,8 @@ class Session:
     def turn_number(self, given: int | None) -> int:
         """`given` if there is such a turn; by default the newest."""
         count = self.header().turn_count
+        if count == 0:
+            raise ResearchKitError(f"{self.id} has no turn yet.", "Ask it a question with --session.")
         if given is not None and not 1 <= given <= count:
             raise ResearchKitError(f"{self.id} has no turn {given}.", f"It has 1 to {count}.")
         return given or count

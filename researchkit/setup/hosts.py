@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from researchkit.config.vendors import data
+from researchkit.process import programs
 
 Json = dict[str, Any]
 Layout = Mapping[str, str]  # relative paths, under the names of the fields of `Places`
@@ -66,6 +67,16 @@ class AgentHost(NamedTuple):
 @cache
 def agent_hosts() -> dict[str, AgentHost]:
     return {name: AgentHost(**row) for name, row in data("hosts")["host"].items()}
+
+
+def present_hosts(project: Path | None) -> list[str]:
+    """Those whose program is on the PATH, or that have a folder or settings here."""
+    present = []
+    for name, host in agent_hosts().items():
+        traces = [Path.home() / f".{name}", host.places(None).config, host.places(project).config]
+        if programs.find(name) or any(map(os.path.exists, traces)):
+            present.append(name)
+    return present
 
 
 def added_by_hosts() -> Json:

@@ -243,12 +243,12 @@ def _installed_skill(skills_folder: Path, source: Path) -> Path:
 
 
 def _researchkit_command(*, portable: bool) -> list[str]:
-    """The bare name suits a file that is checked in, but only where it will be on a host's PATH too."""
+    """The bare name suits a file that is checked in: a teammate's paths are not ours."""
     on_path = programs.find("researchkit")
+    if on_path and portable:
+        return ["researchkit"]
     if on_path is None or on_path.is_relative_to(sys.prefix):
         return [sys.executable, "-P", "-m", "researchkit"]
-    if portable:
-        return ["researchkit"]
     return [str(on_path)]
 
 

@@ -36,7 +36,7 @@ def fetch(name: str, version: str | None = None, say: Callable[[str], None] = pr
         _require_node_and_npm(vendor)
         package = f"{vendor.package}@{version}"
         say(f"Fetching {package} into {folder}")
-        result = _npm_install(package, folder)
+        result = _npm_install(vendor.package, version, folder)
         if result.code or not program.exists():
             reason = one_line(result.stderr.decode(errors="replace"), 300)
             hint = f"Check the network, or install it with `{vendor.install}`."
@@ -52,17 +52,21 @@ def _require_node_and_npm(vendor: Vendor) -> None:
         raise ResearchKitError(message, hint, kind="not_installed", exit_code=1)
 
 
-def _npm_install(package: str, folder: Path) -> programs.Captured:
-    """Install scripts write into the home folder and try the CLI, so they run apart: offline, in a throwaway one."""
+def _npm_install(package: str, version: str, folder: Path) -> programs.Captured:
+    """Install scripts write into the home folder and try the CLI, so they run apart: offline, in a throwaway one.
+
+    Only the CLI's own script is run. Those of its dependencies build a terminal for a shell, which no member has.
+    """
     npm = str(programs.find("npm"))
     quietly = ["--prefix", str(folder), "--no-audit", "--no-fund"]
-    fetched = programs.capture([npm, "install", "--ignore-scripts", *quietly, package], cwd=folder, timeout=900)
+    install = [npm, "install", "--ignore-scripts", *quietly, f"{package}@{version}"]
+    fetched = programs.capture(install, cwd=folder, timeout=900)
     if fetched.code:
         return fetched
     node = with_tools({})["node"]
     env = {"HOME": str(private.make_dir(folder / "home")), "PATH": f"{node.parent}{os.pathsep}{os.defpath}"}
     real_npm = node.with_name("npm") if node.with_name("npm").exists() else npm  # a shim would need the real home
-    argv = [*programs.helper("researchkit.setup.offline"), str(real_npm), "rebuild", "--offline", *quietly]
+    argv = [*programs.helper("researchkit.setup.offline"), str(real_npm), "rebuild", "--offline", *quietly, package]
     return programs.capture(argv, cwd=folder, env=env, timeout=300)
 
 

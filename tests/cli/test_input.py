@@ -70,7 +70,7 @@ def test_api_model_ids_and_agy_are_skipped_with_a_notice(rig):
     put(rig.home / ".config/researchkit/presets/mine.toml", 'members = ["codex", "claude-opus-5", "agy"]')
     done = rig.run("advise-session", "q", "--preset", "mine", "--json", code=1)
     assert [answer["status"] for answer in done.json["answers"]] == ["failed", "skipped", "skipped"]
-    assert "Did you mean claude:claude-opus-5?" in done.err
+    assert "Did you mean claude:claude-opus-5 or anthropic:claude-opus-5?" in done.err
     assert "no read-only mode" in done.err
 
 

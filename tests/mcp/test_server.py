@@ -44,7 +44,7 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
     async with connected(rig) as client:
         tools = (await client.list_tools()).tools
         assert "Give rks_" in await refusal(client, "wait", session="../x")
-        assert "does not apply" in await refusal(client, "ask", question="q", mode="council", session="last")
+        assert "does not apply" in await refusal(client, "ask", question="q", mode="explore", session="last")
         put(rig.project / ".env", "KEY=1")
         for secret in (".env", "~/.kimi-code/config.toml"):
             assert "may hold secrets" in await refusal(client, "ask", question="q", files=[secret])

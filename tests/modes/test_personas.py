@@ -153,7 +153,7 @@ def test_two_first_consultations_at_once_share_one_memory_and_last_finds_it(proj
         submitted.session.release(submitted.turn.turn, submitted.lock)
     assert second.session.id == first.session.id
     assert len(second.turn.answers) == 1
-    assert index.resolve("last", None, project) == first.session.id
+    assert index.resolve("last", None, project).session_id == first.session.id
 
 
 SUBAGENT = """\

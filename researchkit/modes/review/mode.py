@@ -17,7 +17,7 @@ from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
 from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode, refuse
-from researchkit.modes.review import amending, change, checkers, formats, report, scope, state
+from researchkit.modes.review import amending, change, checkers, credit, formats, report, scope, state
 from researchkit.modes.review.checkers import Checkers
 from researchkit.modes.review.finders import Finders
 from researchkit.modes.review.findings import SEVERITIES, Result, Review, Severity
@@ -69,6 +69,7 @@ def _job(common: CommonOptions, options: Options) -> Job:
         base=None,
     )
     job = draft(KIND, drafted, Policy(system=prompt("review-finder"), remember=False, points_to_guides=False))
+    job.notices += session.how_found if session else []
     seats = _seat(job, common)
     origin = here if here.is_relative_to(job.cwd) else job.cwd
     wanted = Wanted(base=common.base, diff=common.diff, staged=options.staged, commit=options.commit)
@@ -281,5 +282,7 @@ REVIEW = Mode(
     },
     fails_gate=_fails_gate,
     render_plan=_render_plan,
+    calls=credit.calls,
+    credits=credit.credits,
     result_has_failures=True,
 )

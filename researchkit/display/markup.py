@@ -1,0 +1,119 @@
+"""Edits to a model's Markdown that fit it into a page of ours. Code is left as it is."""
+
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from researchkit.project.citation_forms import Mention, mentions
+from researchkit.sessions.model import Citation
+
+_DEEPEST_HEADING = 6
+_CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`)"
+_LOCAL_LINK = re.compile(
+    r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]\(<?(?:file://)?(?![a-z]+://|mailto:)(?P<path>[^()<>#`\n]{1,500}?)"
+    r"(?:#L|:)(?P<first>\d+)(?:[:C]\d+)?(?:-L?(?P<last>\d+))?>?\)"
+)
+_REST_OF_A_LINK_OR_SPAN = re.compile(r"`?(?:\]\([^()\n]*\))?>?\)?")
+
+
+def _blocks(markdown: str) -> list[Token]:
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline").parse(markdown)
+
+
+def code_lines(markdown: str) -> set[int]:
+    lines: set[int] = set()
+    for token in _blocks(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            lines.update(range(*token.map))
+    return lines
+
+
+def _in_prose(markdown: str, edit: Callable[[str], str]) -> str:
+    code = code_lines(markdown)
+    lines = [line if number in code else edit(line) for number, line in enumerate(markdown.split("\n"))]
+    return "\n".join(lines)
+
+
+def below_heading(markdown: str, level: int) -> str:
+    """Its headings moved down, so that the highest is under one of this level."""
+    headings = [(int(token.tag[1]), token.map) for token in _blocks(markdown) if token.type == "heading_open"]
+    shift = level + 1 - min((depth for depth, _ in headings), default=_DEEPEST_HEADING)
+    if shift <= 0:
+        return markdown
+    lines = markdown.split("\n")
+    for depth, span in headings:
+        first, end = span or (0, 0)
+        hashes = "#" * min(depth + shift, _DEEPEST_HEADING)
+        if end - first == 1:
+            lines[first] = re.sub("#+", hashes, lines[first], count=1)
+        else:  # it is underlined
+            lines[first] = f"{hashes} {lines[first]}"
+            lines[end - 1] = ""
+    return "\n".join(lines)
+
+
+def with_plain_places(markdown: str, citations: Sequence[Citation]) -> str:
+    """A link to a line of a file as `path:line`, from the project's root where that is known."""
+
+    def place(link: re.Match[str]) -> str:
+        path = unquote(link["path"])
+        known = [citation.path for citation in citations if f"/{path}".endswith(f"/{citation.path}")]
+        path = max(known, key=len, default=path)
+        lines = f"{link['first']}-{link['last']}" if link["last"] else link["first"]
+        label = link["label"]
+        only_names_the_file = re.fullmatch(rf"`?\S*{re.escape(path.rpartition('/')[2])}\S*", label)
+        return f"`{path}:{lines}`" if only_names_the_file else f"{label} (`{path}:{lines}`)"
+
+    return _in_prose(markdown, lambda line: _LOCAL_LINK.sub(place, line))
+
+
+def with_failures_marked(markdown: str, citations: Sequence[Citation], *, inline: bool) -> str:
+    """Without `inline` a mark ends its line, which leaves the member's own sentences whole for a program."""
+    failed = [citation for citation in citations if not citation.verified]
+
+    def mark(line: str) -> str:
+        is_inline = inline or line.lstrip().startswith("|")
+        marks: dict[tuple[str, int], tuple[int, str]] = {}
+        for mention in mentions(line):
+            for citation in (citation for citation in failed if _is_meant(mention, citation)):
+                at = _end_of(mention, line) if is_inline else len(line.rstrip())
+                which = "citation" if is_inline else f"{citation.path}:{citation.line}"
+                marks[citation.path, citation.line] = (at, f" **[{which} failed: {citation.problem}]**")
+        for at, text in sorted(marks.values(), reverse=True):
+            line = line[:at] + text + line[at:]
+        return line
+
+    return _in_prose(markdown, mark)
+
+
+def _is_meant(mention: Mention, citation: Citation) -> bool:
+    if (mention.line, mention.end_line) != (citation.line, citation.end_line):
+        return False
+    written = re.search(r"[^\s`*\"'(\[<]*\Z", mention.before)
+    spelt = "/" + unquote(written[0] if written else "").removeprefix("./")
+    cited = f"/{citation.path}"
+    return spelt.endswith(cited) or cited.endswith((spelt, f" {spelt[1:]}"))
+
+
+def _end_of(mention: Mention, line: str) -> int:
+    """After the link or the span of code that it is in."""
+    end = mention.end
+    if line.count("`", 0, end) % 2 and (closing := line.find("`", end)) >= 0:
+        end = closing
+    rest = _REST_OF_A_LINK_OR_SPAN.match(line, end)
+    return rest.end() if rest else end
+
+
+def harmless(markdown: str) -> str:
+    """For a file that a renderer will open: no HTML, no image to load, and no block of code left open."""
+    obeyed = re.compile(rf"\\.|{_CODE_SPAN}|(?P<sign><|(?<=!)\[)")
+
+    def escaped(found: re.Match[str]) -> str:
+        return f"\\{found[0]}" if found["sign"] else found[0]
+
+    text = _in_prose(markdown, lambda line: obeyed.sub(escaped, line))
+    last = _blocks(f"{text}\n\nend")[-1]
+    return f"{text}\n{last.markup}" if last.type == "fence" else text

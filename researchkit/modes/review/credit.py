@@ -1,0 +1,26 @@
+"""What a review adds to the count of usage: its calls, and who found what."""
+
+from researchkit.modes.mode import Credit, further_calls
+from researchkit.modes.review.findings import Finding, Result
+from researchkit.sessions.model import Answer, Turn
+
+
+def calls(turn: Turn) -> list[Answer]:
+    """`turn.answers` only sums up the finders' round."""
+    return further_calls(turn)
+
+
+def credits(result: Result) -> list[Credit]:
+    findings = result.review.findings if result.review else []
+    return [_credit(finding, seat) for finding in findings for seat in finding.seats]
+
+
+def _credit(finding: Finding, seat: str) -> Credit:
+    turns = [report.turn for report in finding.reports if report.seat == seat]
+    is_closed_unfixed = finding.status in ("dismissed", "rejected")
+    return Credit(
+        seat=seat,
+        turn=min(turns, default=finding.found_in_turn),
+        outcome=finding.status if is_closed_unfixed else finding.check,
+        alone=len(finding.seats) == 1,
+    )
