@@ -23,7 +23,7 @@ def _in_the_modes_terms(flags: dict[str, Any]) -> dict[str, Any]:
         raise options.clash("--boss", "--chair")
     named = list(flags.pop("lens"))
     words = list(flags["words"])
-    if flags["lenses"] and len(words) > 1:  # as in `--lenses security,user`
+    if flags["lenses"] and (len(words) > 1 or flags.get("session")):  # as in `--lenses security,user`
         named += [word for word in words if " " not in word and word.split(",")[0].lower() in data("lenses")]
         words = [word for word in words if word not in named]
     return flags | {"chair": flags["chair"] or boss, "lenses": named or flags["lenses"], "words": words}

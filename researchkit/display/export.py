@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from researchkit.config.paths import sessions_dir
 from researchkit.config.prompts import paragraphs
-from researchkit.config.text import inert, one_line
+from researchkit.config.text import counted, inert, one_line
 from researchkit.display import markdown, markup, tables
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.modes import mode_of
@@ -42,7 +42,8 @@ class Document(NamedTuple):
 def exported(session: Session, format_name: str) -> str:
     if format_name not in FORMATS:
         raise ResearchKitError(f"There is no format {format_name!r}.", suggest(format_name, FORMATS))
-    document = _document(session.header(), list(session.turns()))
+    turns, damage = session.readable_turns()
+    document = _document(session.header(), turns, damaged=len(damage))
     if format_name == "md":
         return _as_markdown(document)
     from researchkit.display import html_page
@@ -59,19 +60,29 @@ class _Scrubber:
         names |= {folder: Path(folder).name for folder in added}
         names |= dict.fromkeys([header.cwd, *(turn.cwd for turn in turns)], ".")
         self._names = {folder: name for folder, name in names.items() if folder != "/"}
-        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        self._folder = re.compile(rf"(?:file://|(?<![\w.]))({longest_first})(/|(?![\w-]|\.\w))")
+        longest_first = "|".join(map(_pattern_for, sorted(self._names, key=len, reverse=True)))
+        self._folder = re.compile(rf"(?:file://)?({longest_first})(/|(?![\w-]|\.\w))")
 
     def __call__(self, text: str) -> str:
         return inert(self._folder.sub(self._relative, text))
 
     def _relative(self, found: re.Match[str]) -> str:
-        return f"{self._names[found[1]]}{found[2]}".removeprefix("./")
+        relative = self._names[found[1]] + found[2]
+        names_something_in_it = found.string[found.end() : found.end() + 1].strip() not in ("", "`")
+        return relative.removeprefix("./") if names_something_in_it else relative
 
 
-def _document(header: Header, turns: list[Turn]) -> Document:
+def _pattern_for(folder: str) -> str:
+    """One as short as /app could also be the end of src/app."""
+    is_short = folder.count("/") == 1
+    return rf"(?<![\w.]){re.escape(folder)}" if is_short else re.escape(folder)
+
+
+def _document(header: Header, turns: list[Turn], *, damaged: int) -> Document:
     scrub = _Scrubber(header, turns)
     facts = [header.kind, Path(header.cwd).name, tables.local_time(header.created_at), header.session_id]
+    if damaged:
+        facts.append(f"{counted(damaged, 'damaged turn')} left out")
     title = scrub(turns[0].question) if turns else ""
     chapters = [_chapter(header.kind, turn, scrub) for turn in turns]
     return Document(one_line(title, 120) or header.session_id, scrub(" · ".join(facts)), chapters)

@@ -7,12 +7,13 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from researchkit.config.text import CODE_SPAN
 from researchkit.project.citation_forms import Mention, mentions
 from researchkit.sessions.model import Citation
 
 _DEEPEST_HEADING = 6
-_CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`)"
 _LOCAL_LINK = re.compile(
+    rf"{CODE_SPAN}|"
     r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]\(<?(?:file://)?(?![a-z]+://|mailto:)(?P<path>[^()<>#`\n]{1,500}?)"
     r"(?:#L|:)(?P<first>\d+)(?:[:C]\d+)?(?:-L?(?P<last>\d+))?>?\)"
 )
@@ -20,7 +21,8 @@ _REST_OF_A_LINK_OR_SPAN = re.compile(r"`?(?:\]\([^()\n]*\))?>?\)?")
 
 
 def _blocks(markdown: str) -> list[Token]:
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline").parse(markdown)
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+    return parser.parse(markdown.replace("\r", " "))  # or it would count more lines than we do
 
 
 def code_lines(markdown: str) -> set[int]:
@@ -39,19 +41,19 @@ def _in_prose(markdown: str, edit: Callable[[str], str]) -> str:
 
 def below_heading(markdown: str, level: int) -> str:
     """Its headings moved down, so that the highest is under one of this level."""
-    headings = [(int(token.tag[1]), token.map) for token in _blocks(markdown) if token.type == "heading_open"]
-    shift = level + 1 - min((depth for depth, _ in headings), default=_DEEPEST_HEADING)
+    headings = [token for token in _blocks(markdown) if token.type == "heading_open"]
+    shift = level + 1 - min((int(token.tag[1]) for token in headings), default=_DEEPEST_HEADING)
     if shift <= 0:
         return markdown
     lines = markdown.split("\n")
-    for depth, span in headings:
-        first, end = span or (0, 0)
-        hashes = "#" * min(depth + shift, _DEEPEST_HEADING)
+    for token in headings:
+        first, end = token.map or (0, 0)
+        hashes = "#" * min(int(token.tag[1]) + shift, _DEEPEST_HEADING)
         if end - first == 1:
             lines[first] = re.sub("#+", hashes, lines[first], count=1)
-        else:  # it is underlined
-            lines[first] = f"{hashes} {lines[first]}"
-            lines[end - 1] = ""
+        elif token.level == 0:  # it is underlined, and not inside a list or a quotation
+            words = " ".join(lines[first : end - 1])
+            lines[first:end] = [f"{hashes} {words}", *[""] * (end - first - 1)]
     return "\n".join(lines)
 
 
@@ -59,6 +61,8 @@ def with_plain_places(markdown: str, citations: Sequence[Citation]) -> str:
     """A link to a line of a file as `path:line`, from the project's root where that is known."""
 
     def place(link: re.Match[str]) -> str:
+        if link["ticks"]:
+            return link[0]
         path = unquote(link["path"])
         known = [citation.path for citation in citations if f"/{path}".endswith(f"/{citation.path}")]
         path = max(known, key=len, default=path)
@@ -72,13 +76,13 @@ def with_plain_places(markdown: str, citations: Sequence[Citation]) -> str:
 
 def with_failures_marked(markdown: str, citations: Sequence[Citation], *, inline: bool) -> str:
     """Without `inline` a mark ends its line, which leaves the member's own sentences whole for a program."""
-    failed = [citation for citation in citations if not citation.verified]
 
     def mark(line: str) -> str:
         is_inline = inline or line.lstrip().startswith("|")
         marks: dict[tuple[str, int], tuple[int, str]] = {}
         for mention in mentions(line):
-            for citation in (citation for citation in failed if _is_meant(mention, citation)):
+            citation = _citation_meant(mention, citations)
+            if citation and not citation.verified:
                 at = _end_of(mention, line) if is_inline else len(line.rstrip())
                 which = "citation" if is_inline else f"{citation.path}:{citation.line}"
                 marks[citation.path, citation.line] = (at, f" **[{which} failed: {citation.problem}]**")
@@ -89,13 +93,17 @@ def with_failures_marked(markdown: str, citations: Sequence[Citation], *, inline
     return _in_prose(markdown, mark)
 
 
-def _is_meant(mention: Mention, citation: Citation) -> bool:
-    if (mention.line, mention.end_line) != (citation.line, citation.end_line):
-        return False
-    written = re.search(r"[^\s`*\"'(\[<]*\Z", mention.before)
-    spelt = "/" + unquote(written[0] if written else "").removeprefix("./")
-    cited = f"/{citation.path}"
-    return spelt.endswith(cited) or cited.endswith((spelt, f" {spelt[1:]}"))
+def _citation_meant(mention: Mention, citations: Sequence[Citation]) -> Citation | None:
+    """The one whose path is spelt so, or else the longest that fits."""
+    written = re.split(r"[\s`*\"'(\[<]", mention.before)[-1]
+    spelt = "/" + unquote(written).removeprefix("./")
+    fitting = []
+    for citation in citations:
+        cited = f"/{citation.path}"
+        has_its_lines = (mention.line, mention.end_line) == (citation.line, citation.end_line)
+        if has_its_lines and (spelt.endswith(cited) or cited.endswith((spelt, f" {spelt[1:]}"))):
+            fitting.append(citation)
+    return max(fitting, key=lambda citation: (f"/{citation.path}" == spelt, len(citation.path)), default=None)
 
 
 def _end_of(mention: Mention, line: str) -> int:
@@ -109,11 +117,20 @@ def _end_of(mention: Mention, line: str) -> int:
 
 def harmless(markdown: str) -> str:
     """For a file that a renderer will open: no HTML, no image to load, and no block of code left open."""
-    obeyed = re.compile(rf"\\.|{_CODE_SPAN}|(?P<sign><|(?<=!)\[)")
+    obeyed = re.compile(rf"\\.|{CODE_SPAN}|(?P<sign><|(?<=!)\[)")
 
     def escaped(found: re.Match[str]) -> str:
         return f"\\{found[0]}" if found["sign"] else found[0]
 
     text = _in_prose(markdown, lambda line: obeyed.sub(escaped, line))
+    if _has_html_or_an_image(text):  # a renderer pairs its backticks in another way
+        fence = "`" * (3 + max(map(len, re.findall("`+", markdown)), default=0))
+        return f"{fence}\n{markdown}\n{fence}"
     last = _blocks(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text
+
+
+def _has_html_or_an_image(markdown: str) -> bool:
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
+    tokens = [*blocks, *(child for block in blocks for child in block.children or [])]
+    return any(token.type in ("html_block", "html_inline", "image") for token in tokens)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.text import CODE_SPAN
 from researchkit.engine.question import Question
 from researchkit.errors import ResearchKitError
 from researchkit.sessions.model import Answer, Turn
@@ -14,8 +15,9 @@ from researchkit.sessions.store import Session
 MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
 MAX_SHARED = 150_000  # characters of one member's answer that another is shown
 _MOST_FAILURES = 20  # of one answer's citations, that another member is told of
-_LETTER = r"[A-Z]\b"
+_LETTER = r"(?:\*\*[A-Z]\*\*|\([A-Z]\)|[A-Z]\b(?!-\w))"
 _BY_LETTER = re.compile(
+    rf"(?s:```.*?(?:```|\Z))|{CODE_SPAN}|"
     rf"\b(?i:answers?|members?|advis[eo]rs?|responses?) (?P<letters>{_LETTER}(?:(?:,? (?:and|or|&) |, |/){_LETTER})*)"
 )
 
@@ -130,11 +132,12 @@ def _citation_check(letter: str, answer: Answer) -> str:
 def with_seats(text: str, lettered: Mapping[str, Answer]) -> str:
     """The seat in place of "Answer A", which means nothing to a reader."""
 
-    def seat(letter: re.Match[str]) -> str:
-        return lettered[letter[0]].seat if letter[0] in lettered else letter[0]
+    def seat(written: re.Match[str]) -> str:
+        answer = lettered.get(written[0].strip("*()"))
+        return answer.seat if answer else written[0]
 
     def seats(found: re.Match[str]) -> str:
-        is_ours = found["letters"][0] in lettered
-        return re.sub(_LETTER, seat, found["letters"]) if is_ours else found[0]
+        first_letter = (found["letters"] or "").lstrip("*(")[:1]
+        return re.sub(_LETTER, seat, found["letters"]) if first_letter in lettered else found[0]
 
     return _BY_LETTER.sub(seats, text)

@@ -2,7 +2,7 @@
 
 import re
 
-from researchkit.config.text import one_line
+from researchkit.config.text import CODE_SPAN, one_line
 from researchkit.modes.prose import dollars, duration
 from researchkit.sessions.model import Answer, Turn
 
@@ -12,8 +12,9 @@ _SEARCHED = 4000  # characters of an answer in which one is looked for
 _UNKNOWN = "-"
 _CODE_BLOCK = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
 _LEADING_MARKS = re.compile(r"\A(?:[-*+>] +|\d+[.)] +)+")
-_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
-_END_OF_SENTENCE = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?= |\Z)|[\u3002\uff01\uff1f]")
+_DECORATION = re.compile(rf"(?P<code>{CODE_SPAN})|!?\[(?P<label>[^\[\]]*)\]\([^()]*\)|\*\*")
+_LABEL = re.compile(r"\W*(?:(?:short )?answer|summary|verdict|conclusion|bottom line|tl;?dr)\W*", re.IGNORECASE)
+_END_OF_SENTENCE = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bapprox)[.!?](?= |\Z)|[\u3002\uff01\uff1f]")
 _TOO_SHORT_ALONE = 12  # characters: "No." needs the sentence after it
 
 
@@ -50,12 +51,11 @@ def bottom_line(text: str) -> str:
             break
         if _is_prose(line):
             paragraph.append(_LEADING_MARKS.sub("", line))
-    plain = _LINK.sub(r"\1", " ".join(paragraph)).replace("**", "")
+    plain = _DECORATION.sub(lambda found: found["code"] or found["label"] or "", " ".join(paragraph))
     end = _END_OF_SENTENCE.search(plain, _TOO_SHORT_ALONE)
     sentence = plain[: end.end()] if end else plain
     return one_line(sentence, _LONGEST) or _UNKNOWN
 
 
 def _is_prose(line: str) -> bool:
-    is_a_label = re.fullmatch(r"\*\*[^*.!?]{1,20}\*\*:?|[^.!?]{1,20}:", line) is not None
-    return any(map(str.isalnum, line)) and not line.startswith(("#", "|")) and not is_a_label
+    return any(map(str.isalnum, line)) and not line.startswith(("#", "|")) and not _LABEL.fullmatch(line)

@@ -72,7 +72,11 @@ def _verdict_on_conversation(common: CommonOptions, options: Options) -> Job:
     unused = {name: value for name, value in common._asdict().items() if name not in used}
     added = not common.by_model and common.add_dirs
     refuse("a verdict on a conversation", lenses=options.lenses, add_dirs=added, **unused)
-    session = Session.find(common.session or "", conversation.SESSION.kind, project_dir(common.cwd))
+    reference = common.session or ""
+    here = project_dir(common.cwd)
+    if reference.lower() != "last" and Session.find(reference, None, here).header().kind == COUNCIL.kind:
+        raise ResearchKitError("A follow-up on a council needs a question.", "Put it before --session, in quotes.")
+    session = Session.find(reference, conversation.SESSION.kind, here)
     job = verdict_job(session, options.chair, common.timeout, cwd=common.cwd)
     job.notices += session.how_found
     return job

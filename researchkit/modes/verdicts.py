@@ -78,7 +78,7 @@ def counted(verdict: Verdict, lettered: dict[str, Answer], chair: str) -> Counte
 
 
 def _wording(point: Point) -> str:
-    return " ".join(re.findall(r"\w+", point.point.casefold()))
+    return " ".join(point.point.casefold().split()).rstrip(".")
 
 
 def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str:
@@ -87,10 +87,19 @@ def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str
         notes.append("Agreement is a count, not a confidence: models share their errors.")
     else:
         notes.append("Only one member answered, so this is one opinion.")
+    if _still_has_letters(verdict):
+        key = ", ".join(f"{letter} is {seat}" for letter, seat in verdict.answer_ids.items())
+        notes.append(f"Where the chair calls an answer by a bare letter, {key}.")
     for answer in answers:
         notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *citation_problems(answer))]
     notes += [f"chair: {line}" for line in citation_problems(chair)]
     return paragraphs("## Verdict", substance(verdict), quoted(notes))
+
+
+def _still_has_letters(verdict: CountedVerdict) -> bool:
+    """They were left as they are, since "plan B" means something else. An A is mostly the article."""
+    bare_letters = re.findall(r"\b(?:[B-Z]\b|A(?='s|\)|,| is\b| and\b))", substance(verdict))
+    return any(letter in verdict.answer_ids for letter in bare_letters)
 
 
 def substance(verdict: CountedVerdict) -> str:

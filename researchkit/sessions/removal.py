@@ -14,6 +14,7 @@ _ABANDONED = 3600  # seconds
 def remove(ids: Sequence[str]) -> None:
     """It reads no header, so a damaged session can be removed."""
     if original := next(filter(foreign.is_the_original, ids), None):
+        shutil.rmtree(sessions_dir() / original, ignore_errors=True)  # our copy, which holds nothing more
         message = f"{original} belongs to Paldom/researchkit, whose files are never changed."
         raise ResearchKitError(message, f"Delete {foreign.file_of(original)} yourself.")
     for session_id in ids:

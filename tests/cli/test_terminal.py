@@ -1,5 +1,6 @@
 """In a real pseudo-terminal."""
 
+import shutil
 import threading
 
 import pexpect
@@ -114,3 +115,53 @@ def test_the_live_view_shows_the_newest_lines_while_they_are_written(rig):
     terminal.child.sendintr()
     assert terminal.end() == 130
     assert "Line 1 of the draft" in rig.shown()["turns"][0]["answers"][0]["text"]
+
+
+def test_at_80_columns_a_table_loses_nothing_and_places_and_failures_stand_beside_the_claim(rig):
+    name = "x" * 90
+    link = f"[here]({rig.project}/network_retry.py#L2)"
+    rig.script(Say(f"# Title\n\nIt is {link}. See `network_retry.py:900` too.\n\n| a | b |\n|-|-|\n| {name} | c |"))
+    (rig.root / "bin/gemini").unlink()
+    terminal = Terminal(rig, "advise-session", "q")
+    assert terminal.end() == 0
+    text = " ".join(terminal.text.split())
+    assert "It is here (network_retry.py:2). See network_retry.py:900 [citation failed:" in text
+    assert "…" not in text
+    assert text.count("x") - text.count("codex") == 2 * len(name)
+    assert "\nTitle" in terminal.text
+    assert "gemini is not installed: npm install" in text
+    assert "Bottom line" in text
+
+
+def test_a_chat_changes_seats_counts_exports_and_completes(rig):
+    rig.script(fitting)
+    put(rig.project / "notes-on-retry.md", "the notes")
+    terminal = Terminal(rig, "advise-session", "-i", "--harnesses", "claude", "first")
+    terminal.type("/add codex\r")
+    terminal.shows("goes to claude, codex.")
+    terminal.type("/drop claude\r")
+    terminal.shows("goes to codex.")
+    terminal.type("/file notes-\t")
+    terminal.type("\r", prompt="/file notes-on-retry.md")
+    terminal.type("/us\t")
+    terminal.type("\r", prompt="/usage")
+    terminal.shows("TOKENS IN")
+    terminal.type("/export out.html\r")
+    terminal.shows("Wrote out.html")
+    terminal.type("/export out.html\r")
+    terminal.shows("File exists")
+    terminal.type("/quit\r")
+    assert terminal.end() == 0
+    assert "said by claude" in (rig.project / "out.html").read_text()
+
+
+def test_install_offers_the_hosts_that_are_present(rig):
+    (rig.root / "bin/gemini").unlink()
+    for folder in (".gemini", ".cursor"):
+        shutil.rmtree(rig.home / folder, ignore_errors=True)
+    terminal = Terminal(rig, "install")
+    terminal.type("y\r", prompt="[y/N]:")
+    assert terminal.end() == 0
+    assert (rig.project / ".codex/config.toml").exists()
+    assert not (rig.project / ".gemini").exists()
+    assert not (rig.project / ".cursor").exists()

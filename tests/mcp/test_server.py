@@ -229,3 +229,15 @@ async def test_a_server_that_cursor_starts_in_the_home_folder_finds_the_workspac
     async with connected(rig, *args) as client:
         asked = await call(client, "ask", question="q", harnesses=["claude"])
     assert rig.shown(asked["session_id"])["cwd"] == str(workspace)
+
+
+@real
+async def test_a_conversation_is_judged_and_the_members_answers_can_be_had(rig):
+    rig.script(fitting)
+    async with connected(rig) as client:
+        talk = await call(client, "ask", question="q", harnesses=["claude"])
+        judged = await call(client, "ask", mode="council", session=talk["session_id"])
+        assert "## Verdict" in judged["text"]
+        again = await call(client, "ask", question="why?", mode="council", session=judged["session_id"])
+        assert "## claude" not in again["text"]
+        assert "## claude" in (await call(client, "wait", session=again["session_id"], answers=True))["text"]

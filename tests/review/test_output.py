@@ -203,3 +203,18 @@ def test_pre_commit_reviews_what_would_be_committed_also_with_commit_all(hooked)
 @pytest.mark.parametrize("workflow", ["examples/review.yml", ".github/workflows/ci.yml"])
 def test_the_workflows_pass_actionlint(rig, workflow):
     rig.run(ROOT / workflow, program=shutil.which("actionlint") or unavailable("actionlint is not on the PATH"))
+
+
+def test_usage_says_who_found_what_and_the_export_has_the_findings(panel):
+    panel.script(one=[INJECTION, EMPTY, LEAK], two=[INJECTION], check=verdicts({3: "rejected"}))
+    panel.review()
+    panel.again("--dismiss", "2", "--why", "never empty")
+    usage = {entry["member"]: entry for entry in panel.rig.run("sessions", "usage", "--json").json["members"]}
+    assert usage["claude:one"]["findings"] == {"confirmed": 1, "rejected": 1, "dismissed": 1, "alone": 0}
+    assert usage["claude:two"]["findings"] == {"confirmed": 1, "rejected": 0, "dismissed": 0, "alone": 0}
+    assert usage["claude:one"]["turns"] == 1
+    panel.again("--reopen", "2")
+    assert panel.rig.run("sessions", "usage").out.splitlines()[5].split() == ["claude:one", "2", "1", "0", "1"]
+    page = panel.rig.run("sessions", "export", "last", "--format", "html").out
+    assert INJECTION["title"] in page
+    assert "branch work" in page

@@ -62,3 +62,13 @@ def test_it_can_be_followed_up(rig, kind, command):
     assert turn["session_id"] == then["session_id"]
     assert turn["turn"] == then["turn_count"] + 1
     assert then["turns"][0]["question"] in rig.sent("claude")[-1].text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_is_exported_with_none_of_this_machines_folders(rig, kind):
+    then = printed(rig, kind)
+    for format_name in ("md", "html"):
+        document = rig.run("sessions", "export", then["session_id"], "--format", format_name).out
+        assert then["session_id"] in document
+        assert "Turn 1" in document
+        assert str(rig.root) not in document
