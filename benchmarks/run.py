@@ -238,6 +238,32 @@ def faults(stage: World) -> None:
         row(f"{number.name}, to the last process gone", target, spread([ended_by(number) for _ in range(3)], " s"))
 
 
+def search(stage: World) -> None:
+    """For a word that no session has, so that every turn is read."""
+    stored = next(stage.home.glob(".researchkit/sessions/*"))
+    header = json.loads((stored / "session.json").read_text()) | {"turn_count": 1}
+    turn = json.loads((stored / "turns/0001.json").read_text())
+    turn["answers"] = [turn["answers"][0] | {"text": "The cap bounds the wait. " * 160}] * 3
+    command = ("sessions", "list", "--search", "cap absent")
+
+    def among(count: int) -> Callable[[], float]:
+        folder = stage.root / f"searched-{count}"
+        for number in range(count):
+            put(folder / f"rks_{number:012x}/session.json", json.dumps(header))
+            put(folder / f"rks_{number:012x}/turns/0001.json", json.dumps(turn))
+
+        def searching() -> float:
+            stage.env["RESEARCHKIT_SESSIONS_DIR"] = str(folder)
+            return timed(stage, COMMAND, *command)
+
+        return searching
+
+    most = among(10_000)
+    ratio("A search of 10,000 sessions with three 4 KB answers, against 1,000", "10x", paired(most, among(1000)))
+    most()
+    row("Peak memory of that search", "100 MB", spread([own_cost(stage, *command)[1] for _ in range(3)], " MB", 0))
+
+
 def large_project(stage: World) -> None:
     pattern = r"def f4999\d\b"
 
@@ -283,6 +309,7 @@ def main() -> None:
         long_session(ours)
         faults(ours)
         start_up(ours)
+        search(ours)
         large_project(ours)
 
 
