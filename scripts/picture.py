@@ -1,4 +1,4 @@
-"""Draws docs/run.svg from a real run of the demo's question: scripts/env python scripts/picture.py"""
+"""Draws docs/run.svg from a real run of the demo's review: scripts/env python scripts/picture.py"""
 
 import io
 import shlex
@@ -16,7 +16,7 @@ from researchkit.config.presets import preset_specs
 from researchkit.rehearsal.world import world
 from researchkit.setup import demo, offline, pinned
 
-COLUMNS = 120
+COLUMNS = 100
 COLOURS = {"default": None, "brown": "yellow"}
 
 
@@ -24,9 +24,10 @@ def main() -> None:
     clis = pinned.with_tools({name: pinned.fetch(name) for name in preset_specs("default", None)})
     offline.go_offline()
     screen = pyte.Screen(COLUMNS, 60)
-    arguments = ["advise-session", demo.QUESTION]
+    arguments = ["review", "--fail-on", "high"]
     with world(clis) as stage:
         stage.server.script = demo.script
+        demo.make_the_change(stage)
         command, env = str(Path(sys.executable).with_name("researchkit")), stage.env | {"TERM": "xterm"}
         output = pexpect.spawn(command, arguments, cwd=stage.project, env=env, dimensions=(60, COLUMNS)).read()
     pyte.ByteStream(screen).feed(f"$ researchkit {shlex.join(arguments)}\r\n".encode() + output)

@@ -15,7 +15,8 @@ def _sections(command: click.Command, name: str, parent: click.Context | None) -
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
-            if found := command.get_command(context, child):
+            is_another_name = child == "advise-session"
+            if not is_another_name and (found := command.get_command(context, child)):
                 yield from _sections(found, child, context)
 
 

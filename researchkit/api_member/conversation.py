@@ -31,7 +31,9 @@ MAX_STEPS = 100  # replies in one turn, since each is paid for and a small model
 _PAUSES = (1.0, 4.0, 10.0, 20.0)  # seconds; the turn's owner decides when to give up
 _WITHOUT_TOOLS = "You have no tools, so you cannot read the project. Answer from what you are shown, and say so."
 _NO_TOOLS = re.compile(
-    r"(not|n't) support (tool|function)|support tool use|tool choice requires|tools.* requires", re.I
+    r"(not|n't) support (tool|function)|support tool use|tool choice requires|tools.* requires"
+    r"|(tool|function) calling\W* is not (supported|enabled)|'tools' is not supported",
+    re.IGNORECASE,
 )
 _NO_EFFORT = re.compile(r"reasoning|thinking|effort", re.IGNORECASE)
 _NO_IMAGES = re.compile(r"image|multimodal|vision", re.IGNORECASE)
@@ -64,6 +66,8 @@ class Conversation:
             self._report(reply, number)
             if reply.finish_reason in ("length", "content_filter"):
                 return reply.finish_reason
+            if reply.finish_reason == "error":  # such as a tool call that the provider could not parse
+                return str((reply.provider_details or {}).get("finish_reason") or "error")
             if not reply.tool_calls:
                 if (reply.text or "").strip():
                     history.save(self._order.history, self._messages)

@@ -41,12 +41,15 @@ def checkpoint(**flags: Any) -> int:
     return asking.ask(CHECKPOINT, flags)
 
 
-@click.command()
-@click.option("--from", "caller", metavar="MODEL@EFFORT", help="Who is asking; found by itself inside Claude Code.")
+@click.command(cls=options.Asking)
+@click.argument("words", metavar="[PACKET]", nargs=-1)
+@click.option(
+    "--from", "--caller", "caller", metavar="MODEL@EFFORT", help="Who is asking; found by itself inside Claude Code."
+)
 @options.context
 @options.running
 def escalate(**flags: Any) -> int:
-    """Send a packet, from standard input or a file, to a stronger model than the caller. It has no tools.
+    """Send a packet, given in quotes, on standard input or in a file, to a stronger model than the caller. It has no tools.
 
     \b
       researchkit escalate --from opus@high --context-file packet.md
@@ -54,10 +57,11 @@ def escalate(**flags: Any) -> int:
     from researchkit.cli import asking
     from researchkit.modes.escalate import ESCALATE
 
-    if not flags["context_files"] and os.isatty(0):
-        raise ResearchKitError("There is no packet.", "Pipe it in, or name it with --context-file.")
-    words = () if flags["context_files"] else ("-",)
-    return asking.ask(ESCALATE, flags | {"words": words})
+    if flags["words"] or flags["context_files"]:
+        return asking.ask(ESCALATE, flags)
+    if os.isatty(0):
+        raise ResearchKitError("There is no packet.", "Give it in quotes, pipe it in, or name it with --context-file.")
+    return asking.ask(ESCALATE, flags | {"words": ("-",)})
 
 
 @click.group(cls=options.WithAsk)
@@ -76,7 +80,13 @@ def standing() -> None:
 @click.option("--leaning", metavar="TEXT", required=True, help="What you would decide without advice. Stored first.")
 @click.option("--evidence", metavar="TEXT|FILE", help="What you know that bears on it. A file is attached.")
 @click.option("--blind", is_flag=True, help="Keep the leaning from the adviser.")
-@click.option("--caller", metavar="SPEC", help="Who you are, so that the adviser is of another family; else detected.")
+@click.option(
+    "--caller",
+    "--from",
+    "caller",
+    metavar="SPEC",
+    help="Who you are, so that the adviser is of another family.",
+)
 @options.session
 @options.adviser
 @options.project
@@ -90,23 +100,20 @@ def ask(**flags: Any) -> int:
 
 
 @standing.command()
-@click.argument("reference", metavar="[ID]", required=False, shell_complete=options.complete_ids)
-@click.option("--session", metavar="ID", shell_complete=options.complete_ids, help="The same as giving ID.")
+@options.session_id
 @click.option("--point", metavar="N", type=int, help="Which decision point; by default the newest.")
 @click.option("--decision", metavar="TEXT", help="What you decided.")
 @click.option("--changed/--unchanged", default=None, help="Whether the advice changed your leaning.")
 @click.option("--why", metavar="TEXT", help="Why it did or did not.")
 @click.option("--outcome", metavar="TEXT", help="How it turned out; can be added later.")
 @options.as_json
-def record(reference: str | None, session: str | None, as_json: bool, **entry: Any) -> None:
+def record(reference: str, as_json: bool, **entry: Any) -> None:
     """Store the final decision at a point, and later its outcome."""
     from researchkit.cli import asking
     from researchkit.modes import decisions
     from researchkit.sessions.store import Session
 
-    if (reference is None) == (session is None):
-        raise ResearchKitError("Say once which run this is.", "Give its id, or last.")
-    found = Session.find(reference or session or "", decisions.KIND, project_dir(None))
+    found = Session.find(reference, decisions.KIND, project_dir(None))
     stored = decisions.record(found, decisions.Entry(**entry))
     asking.report(stored.as_json(), f"Recorded point {stored.point}.", "json" if as_json else "text")
 

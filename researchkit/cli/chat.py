@@ -1,4 +1,4 @@
-"""`advise-session -i`: one turn for each line."""
+"""`ask -i`: one turn for each line."""
 
 import contextlib
 import os

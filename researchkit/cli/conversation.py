@@ -1,5 +1,6 @@
-"""`advise-session` and `advise`."""
+"""`ask`, which is also called `advise-session`, and `advise`."""
 
+import copy
 from typing import Any
 
 import click
@@ -22,14 +23,14 @@ from researchkit.sessions import index
 @options.project
 @options.running
 @click.pass_context
-def advise_session(ctx: click.Context, /, **flags: Any) -> int:
+def ask(ctx: click.Context, /, **flags: Any) -> int:
     """Talk with every member about this project. A question of - is read from standard input.
 
     \b
-      researchkit advise-session "Is the retry policy sound?"
-      researchkit advise-session "What if I drop the cap?" --session last
-      researchkit advise-session "Review this" --diff --harnesses claude,codex
-      researchkit advise-session --list
+      researchkit ask "Is the retry policy sound?"
+      researchkit ask "What if I drop the cap?" --session last
+      researchkit ask "Review this" --diff --harnesses claude,codex
+      researchkit ask --list
     """
     if flags["listing"]:
         from researchkit.cli.sessions import print_listing
@@ -49,6 +50,10 @@ def advise_session(ctx: click.Context, /, **flags: Any) -> int:
         options.refuse_others(ctx, "no question", "session", "add", "drop", "as_json")
         return _change_seats(flags)
     return asking.ask(conversation.SESSION, flags)
+
+
+advise_session = copy.copy(ask)
+advise_session.name = "advise-session"
 
 
 def _change_seats(flags: dict[str, Any]) -> int:

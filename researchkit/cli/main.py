@@ -12,12 +12,15 @@ from researchkit.errors import ResearchKitError, closest
 
 # Heading, then each command's module and when to use it. Listing them here lets help import none of them.
 COMMANDS = {
-    "Ask several vendors": {
-        "advise-session": ("conversation", "Talk with every member about this project, and follow up."),
-        "advise": ("conversation", "Ask one cold question: no memory, no project."),
+    "Start here": {
+        "ask": ("conversation", "Ask about this project, compare the answers, and follow up."),
         "review": ("review", "Have a change reviewed: findings that are checked, ranked and gated."),
         "council": ("council", "Get one verdict, with its dissent."),
-        "explore": ("council", "Get a verdict from the web instead of the project."),
+    },
+    "Other ways to ask several": {
+        "advise": ("conversation", "For a question that needs no project and no memory."),
+        "explore": ("council", "For a verdict from the web instead of the project."),
+        "advise-session": ("conversation", "Another name for ask."),
     },
     "Ask one adviser": {
         "checkpoint": ("advisers", "Get fresh counsel on your evidence at a hard point."),
@@ -48,7 +51,7 @@ class Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             match = _OTHER_NAMES.get(cmd_name.lower()) or closest(cmd_name, _MODULES)
-            asking = 'To ask, run: researchkit advise-session "QUESTION". `researchkit` alone lists the commands.'
+            asking = 'To ask, run: researchkit ask "QUESTION". `researchkit` alone lists the commands.'
             raise ResearchKitError("There is no such command.", f"Did you mean {match}?" if match else asking)
         command: click.Command = getattr(
             import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
@@ -69,8 +72,9 @@ def cli(ctx: click.Context, verbose: bool) -> None:
     """Ask claude, codex, gemini and others at once. Each reads your project, and none can change it.
 
     \b
-      researchkit advise-session "Is the retry policy in network_retry.py sound?"
-      researchkit advise-session "What if I drop the delay cap?" --session last
+      researchkit ask "Is the retry policy in network_retry.py sound?"
+      researchkit review --fail-on high
+      researchkit council "Should retries move into the HTTP client?"
     """
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())

@@ -1,5 +1,6 @@
 """Options that mean the same on every command that has them."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -42,7 +43,6 @@ session = click.option(
 )
 since = click.option("--since", metavar="AGE", help="Only from then on: such as 12h, 7d or 2026-01-31.")
 within = click.option("--cwd", metavar="DIR", help="Only sessions for this folder or one inside it.")
-session_id = click.argument("reference", metavar="ID", shell_complete=complete_ids)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
 words = click.argument("words", metavar="QUESTION", nargs=-1)
 members = together(
@@ -88,6 +88,21 @@ add_dir = click.option(
 )
 project = together(cwd, add_dir, context, changes)
 attaching = together(cwd, context, changes)  # for members that read no folder
+
+
+def session_id(command: Callable[..., Any]) -> Callable[..., Any]:
+    """ID, which may also be given as --session ID. The command gets it as `reference`."""
+
+    @functools.wraps(command)
+    def with_one_id(*, reference: str | None, session: str | None, **flags: Any) -> Any:
+        if (reference is None) == (session is None):
+            raise ResearchKitError("Say once which session this is.", "Give its id, or last.")
+        return command(reference=session if reference is None else reference, **flags)
+
+    return together(
+        click.argument("reference", metavar="ID", required=False, shell_complete=complete_ids),
+        click.option("--session", metavar="ID", shell_complete=complete_ids, help="The same as giving ID."),
+    )(with_one_id)
 
 
 class Asking(click.Command):

@@ -44,7 +44,7 @@ def print_listing(query: index.Query, *, as_json: bool) -> int:
         streams.err(
             "No session matches."
             if query.search or query.folder or query.since
-            else 'No sessions yet. Start one: researchkit advise-session "QUESTION"'
+            else 'No sessions yet. Start one: researchkit ask "QUESTION"'
         )
     return 0
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from researchkit.config.documents import Strict, read_toml, validated
 from researchkit.config.paths import settings_path
 from researchkit.config.vendors import Vendor, data, vendor_named, vendors
+from researchkit.errors import ResearchKitError
 
 Protocol = Literal["chat", "responses", "anthropic", "google", "openrouter", "ollama"]
 _OLLAMA_PORT = 11434
@@ -55,27 +56,38 @@ def endpoint_names() -> list[str]:
 
 
 def endpoint_named(name: str, env: Mapping[str, str]) -> Endpoint | None:
-    """One of the user's own with a built-in name takes its place, and keeps what it does not set."""
+    """One of the user's own with a built-in name takes its place. It keeps the protocol, but never the key."""
     own = _own().get(name)
     row = data("endpoints")["endpoint"].get(name)
     if row is None:
         return own
+    if own:
+        return own if "protocol" in own.model_fields_set else own.model_copy(update={"protocol": row["protocol"]})
     keys = row.get("key_variables", [])
-    built_in = Endpoint.model_construct(
+    return Endpoint.model_construct(
         base_url=_moved(row, env) or row["base_url"],
         api_key_env=next((variable for variable in keys if env.get(variable)), keys[0] if keys else None),
         protocol=row["protocol"],
     )
-    return built_in.model_copy(update=own.model_dump(exclude_unset=True)) if own else built_in
 
 
 def _moved(row: Mapping[str, str], env: Mapping[str, str]) -> str | None:
     """Where the variable that the provider's own tools honour says that it is."""
     given = env.get(row["url_variable"], "").strip().rstrip("/")
-    if not given or row["protocol"] != "ollama":
-        return given or None
-    # OLLAMA_HOST may be a bare host, or host:port, and has no path.
+    if not given:
+        return None
+    try:
+        return _address(_ollama_address(given) if row["protocol"] == "ollama" else given)
+    except ValueError:
+        hint = "Write one such as http://localhost:8080/v1, or unset it."
+        raise ResearchKitError(f"{row['url_variable']} is not an address.", hint) from None
+
+
+def _ollama_address(given: str) -> str:
+    """OLLAMA_HOST may be a bare host, or host:port, and has no path."""
     if "://" not in given:
+        if given.count(":") > 1 and not given.startswith("["):
+            given = f"[{given}]"
         given = f"http://{given}" if re.search(r":\d+$", given) else f"http://{given}:{_OLLAMA_PORT}"
     return given.replace("://0.0.0.0", "://127.0.0.1").replace("://:", "://127.0.0.1:").removesuffix("/v1") + "/v1"
 

@@ -10,13 +10,19 @@ _PROVIDERS_PREFIX = re.compile(r"\A(?:.*/)?(?:[a-z]+\.(?=[a-z]))*")  # as in met
 def family_of(harness: str, model: str | None) -> str:
     """A vendor's own models are named after its harness, whoever serves them."""
     name = _PROVIDERS_PREFIX.sub("", (model or "").lower())
-    if vendor := vendor_of_model(name):
-        return vendor.name
-    for family, pattern in data("harnesses")["families"].items():
-        if re.match(pattern, name):
-            return str(family)
+    # A gateway puts words of its own first, as in databricks-claude-… and azure-gpt-….
+    for word in re.finditer(r"\A[a-z]|(?<=[-.:_])[a-z]{3}", name):
+        if family := _known_family(name[word.start() :]):
+            return family
     has_models_of_its_own = harness in vendors() and vendors()[harness].model_pattern is not None
     first_word = re.match(r"[a-z]{2,}", name)
     if has_models_of_its_own or first_word is None or name in data("harnesses")["model_names"]["any_model"]:
         return harness
     return first_word[0]
+
+
+def _known_family(name: str) -> str | None:
+    if vendor := vendor_of_model(name):
+        return vendor.name
+    patterns: dict[str, str] = data("harnesses")["families"]
+    return next((family for family, pattern in patterns.items() if re.match(pattern, name)), None)

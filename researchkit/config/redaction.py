@@ -10,7 +10,7 @@ _SHAPES = re.compile(
     r"|(?<=[?&])[\w-]+=[^\s&\"',)]+"
     r"|(?<=query_params\"=)\{[^}]*\}"
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
-    r"|\b(?:sk-|xai-|AIza|ya29\.|eyJ)[\w.*-]{8,}"
+    r"|\b(?:sk-|xai-(?!official/)|AIza|ya29\.|eyJ)[\w.*-]{8,}"
 )
 _SHORTEST = 6  # a shorter value is a switch such as "true", and would match ordinary words
 _MARK = "<redacted>"

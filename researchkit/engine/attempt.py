@@ -243,7 +243,7 @@ class Attempt:
         asked = self._staged.request.model
         if asked and not any(same_model(name, model) for name in (asked, *self._staged.launch.model_names)):
             self.substitution = f"{model} was used in place of {asked}."
-            if self._exact:
+            if self._exact and not self._staged.launch.renames_models:
                 self._end(self._reader.fail("model", self.substitution)._replace(text=""))
 
     def _retry(self, event: events.Retrying) -> None:

@@ -62,7 +62,7 @@ def flagship(member: Member, settings: Settings) -> tuple[Member, list[str]]:
     name = member.harness
     wanted = settings.flagship(name)
     if row_of(name).flagship is None:  # it serves many makers' models, so the one that was named stays
-        return wanted._replace(model=member.model or wanted.model), []
+        return wanted._replace(model=member.model or wanted.model, effort=member.effort or wanted.effort), []
     harness = harness_named(name)
     if settings.names_flagship(name):
         return wanted, []

@@ -19,7 +19,7 @@ _STAMP = re.compile(
 )
 _EPOCH = re.compile(r"\|(\d{10})\b")
 _CLOCK = re.compile(
-    rf"{_LEAD} (?:at |on )?(?:(?P<month>[a-z]{{3}})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:\d{{4}},? )?(?:at )?)?"
+    rf"{_LEAD} (?:at |on )?(?:(?P<month>[a-z]{{3}})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?P<year>\d{{4}}),? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
     re.IGNORECASE,
 )
@@ -47,7 +47,10 @@ def _next_time(clock: re.Match[str], now: datetime) -> datetime:
     if clock["month"] is None:
         return moment if moment > now else moment + timedelta(days=1)
     moment = moment.replace(month=datetime.strptime(clock["month"], "%b").month, day=int(clock["day"]))
-    return moment if moment > now else moment.replace(year=moment.year + 1)
+    if clock["year"]:
+        return moment.replace(year=int(clock["year"]))
+    has_only_just_passed = moment > now - timedelta(days=1)
+    return moment if has_only_just_passed else moment.replace(year=moment.year + 1)
 
 
 def _record(harness: str) -> Path:

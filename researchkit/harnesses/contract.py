@@ -79,6 +79,7 @@ class Launch:
     journal: str | None = None  # a glob under `state`: a file in which it notes what its stream leaves out
     receipt: Path | None = None  # the CLI creates this if, and only if, it got the prompt
     model_names: Sequence[str] = ()  # what else the user's own settings call the model
+    renames_models: bool = False  # it is the user's own server, so another name need not be another model
     notes: list[str] = field(default_factory=list)
 
 

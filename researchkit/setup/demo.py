@@ -137,18 +137,22 @@ def _failed(reason: str, exit_code: int = 1) -> ResearchKitError:
 
 def _converse(stage: World, say: Callable[[str], None]) -> None:
     """A turn exits 0 when any member answers, so the session is read."""
-    _show(stage, say, "advise-session", QUESTION)
-    _show(stage, say, "advise-session", FOLLOW_UP, "--session", "last")
+    _show(stage, say, "ask", QUESTION)
+    _show(stage, say, "ask", FOLLOW_UP, "--session", "last")
     answers = [answer for turn in _last_turns(stage) for answer in turn["answers"]]
     failed = sorted({answer["seat"] for answer in answers if answer["text"] not in _LINES[answer["harness"]]})
     if failed:
         raise _failed(f"{', '.join(failed)} did not answer as scripted")
 
 
-def _review(stage: World, say: Callable[[str], None]) -> None:
+def make_the_change(stage: World) -> None:
     stage.git("add", "--all")
     stage.git("commit", "--message", "Retry failed calls")
     put(stage.project / calls.SAMPLE, _CHANGE)
+
+
+def _review(stage: World, say: Callable[[str], None]) -> None:
+    make_the_change(stage)
     say("\nNow the loop is changed to stop after five attempts, and that change is reviewed.")
     _show(stage, say, "review")
     findings = _last_turns(stage)[0]["review"]["findings"]

@@ -18,11 +18,15 @@ _DESCRIPTION = "Written by `researchkit doctor --save`, which replaces it. Chang
 
 def save(report: DoctorReport, chosen: list[Member], settings: Settings, *, only_chosen: bool) -> Saved:
     """A CLI that is ready is saved whether or not it was chosen. An endpoint is saved only if it was named."""
+    probed_well = {result.member for result in report.probe or () if result.ok}
     members: list[Member] = []
     for check in report.harnesses:
         named = [member for member in chosen if member.harness == check.harness]
+        answered = [member for member in named if str(member) in probed_well]
         if check.ready and (named or not only_chosen):
             members += named or [Member(check.harness)]
+        else:
+            members += answered
     if not members:
         hint = "Run `researchkit doctor` for the fixes, or name an API model: --harnesses ollama:MODEL."
         raise ResearchKitError("No member is ready, so nothing was saved.", hint, kind="not_installed", exit_code=1)
@@ -33,7 +37,8 @@ def save(report: DoctorReport, chosen: list[Member], settings: Settings, *, only
     specs = [str(member) for member in members]
     private.make_dir(path.parent)
     private.write(path, f"description = {json.dumps(_DESCRIPTION)}\nmembers = {json.dumps(specs)}\n")
-    return Saved(path=str(path), members=specs, advice=_advice(members, settings))
+    left_out = [f"{member} is not ready, so it was left out." for member in chosen if member not in members]
+    return Saved(path=str(path), members=specs, advice=[*left_out, *_advice(members, settings)])
 
 
 def _advice(members: list[Member], settings: Settings) -> list[str]:

@@ -18,6 +18,7 @@ from tests.modes.replies import fitting
 COMMANDS = {"ask": "advise-session", "standing": "standing ask", "persona": "persona ask"}
 ASKING = ("ask", "advise", "council", "explore", "checkpoint", "interview", "standing", "persona", "escalate")
 OF_THE_TERMINAL = {"words", "as_json", "as_jsonl", "verbose", "relay", "listing", "interactive"}
+OTHER_SPELLINGS = {"boss", "lens"}  # of chair and lenses
 
 
 def program(rig, source):
@@ -30,7 +31,8 @@ def test_a_function_takes_every_option_of_its_command(name):
     command = cli
     for word in COMMANDS.get(name, name).split():
         command = command.get_command(None, word)
-    flags = {"max" if param.name == "flagship" else param.name for param in command.params} - OF_THE_TERMINAL
+    flags = {"max" if param.name == "flagship" else param.name for param in command.params}
+    flags -= OF_THE_TERMINAL | OTHER_SPELLINGS
     hints = typing.get_type_hints(getattr(researchkit, name))
     (options,) = typing.get_args(hints["options"])
     assert flags <= {*hints, *typing.get_type_hints(options)}

@@ -1,6 +1,7 @@
 """Flags and input as people really give them."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -158,3 +159,21 @@ def test_a_pdf_that_cannot_be_read_is_refused_before_anything_is_sent(rig):
 @pytest.mark.parametrize(("name", "meant"), [("adviser", "escalate"), ("kongming", "checkpoint")])
 def test_another_tools_name_for_an_adviser_leads_to_ours(rig, name, meant):
     assert f"Did you mean {meant}?" in rig.run(name, "q", code=2).err
+
+
+def test_ask_is_advise_session_and_help_leads_with_three_commands(rig):
+    assert rig.run("ask", "q", "--dry-run", "--json").json == rig.plan()
+    start = rig.run().out.partition("Start here:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (\w+)", start, re.MULTILINE) == ["ask", "review", "council"]
+
+
+@pytest.mark.parametrize("command", ["sessions show", "sessions wait", "sessions export", "standing report"])
+def test_an_id_is_an_argument_or_a_flag_but_not_both(rig, command):
+    assert "There is no session rks_1" in rig.run(*command.split(), "--session", "rks_1", code=2).err
+    for ids in ([], ["last", "--session", "last"]):
+        assert "Say once" in rig.run(*command.split(), *ids, code=2).err
+
+
+def test_escalate_takes_its_packet_in_quotes(rig):
+    plan = rig.run("escalate", "Why is it slow?", "--caller", "opus@high", "--dry-run", "--json").json
+    assert "Why is it slow?" in plan["members"][0]["prompt"]

@@ -27,6 +27,10 @@ from researchkit.sessions.model import Answer
         ("openrouter:qwen/qwq-32b:free", "qwen"),
         ("ollama:deepseek-r1:14b@high", "deepseek"),
         ("copilot:auto", "copilot"),
+        ("claude:deepseek-chat", "deepseek"),
+        ("ollama:deepseek-r1-distill-qwen", "deepseek"),
+        ("openai:databricks-claude-sonnet-4", "claude"),
+        ("openai:azure-gpt-4o", "codex"),
     ],
 )
 def test_a_family_is_that_of_the_model(home, spec, family):
@@ -88,6 +92,28 @@ def test_a_bad_endpoint_is_explained_without_quoting_a_key(rig, table, advice):
     assert "sk-secret" not in error
 
 
+def test_an_endpoint_that_replaces_a_built_in_one_does_not_get_its_key(home):
+    put(home / ".config/researchkit/config.toml", '[endpoints.openai]\nbase_url = "http://localhost:8080/v1"')
+    assert endpoint_named("openai", {"OPENAI_API_KEY": "k"}).api_key_env is None
+
+
+@pytest.mark.parametrize("address", ["http://[::1:8080/v1", "localhost:8080/v1"])
+def test_a_bad_address_in_a_variable_is_named(rig, address):
+    rig.env["OPENAI_BASE_URL"] = address
+    assert "OPENAI_BASE_URL is not an address" in rig.run("doctor", "--harnesses", "openai:m", code=2).err
+
+
+def test_doctor_gives_whole_install_commands_and_max_keeps_a_named_effort(rig):
+    assert "@xai-official/grok" in rig.run("doctor", code=1).out
+    assert seats(rig, "advise", "q", "--harnesses", "ollama:m@low", "--max") == ["ollama:m@low"]
+
+
+def test_a_reset_that_has_just_passed_is_not_next_year():
+    now = datetime(2026, 12, 25, 17, 27, tzinfo=UTC)
+    for message in ("try again at Dec 25th, 2026 5:20 PM", "resets Dec 25, 5pm"):
+        assert reset_time(message, now) < now
+
+
 def seats(rig, *command):
     return [member["member"] for member in rig.run(*command, "--dry-run", "--json").json["members"]]
 
@@ -120,6 +146,7 @@ def test_doctor_saves_what_is_ready_and_never_over_the_users_own(rig):
     assert "--harnesses claude:opus,claude:sonnet" in " ".join(rig.run("doctor", "--save").out.split())
     assert seats(rig, "advise", "q") == ["claude"]
     saved = rig.run("doctor", "--save", "--harnesses", "claude:opus,claude:sonnet,codex", "--json").json["saved"]
+    assert saved["advice"][0] == "codex is not ready, so it was left out."
     assert seats(rig, "advise", "q") == saved["members"] == ["claude:opus", "claude:sonnet"]
     own = put(rig.home / ".config/researchkit/presets/default.toml", 'members = ["claude:haiku"]')
     rig.run("doctor", "--save", code=1)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from researchkit.rehearsal.dialects import gemini
 from researchkit.rehearsal.dialects.utterance import SIGNATURE, THOUGHT
 from researchkit.rehearsal.script import Call, Fail, Say
 from researchkit.rehearsal.world import put
@@ -34,6 +35,13 @@ def endpoints(rig):
         rig.env[address] = f"{rig.server.url}/{name}"
         if key:
             rig.env[key] = f"key-for-{name}"
+    loaded(rig, tokens=1_000_000)
+
+
+def loaded(rig, *, tokens):
+    """What Ollama says of the model's context."""
+    models = [{"name": "qwen3:8b", "context_length": tokens}]
+    rig.server.pages["/ollama/api/ps"] = json.dumps({"models": models})
 
 
 @pytest.mark.parametrize("spec", ENDPOINTS)
@@ -188,3 +196,24 @@ print(researchkit.ask("q", harnesses="ollama:m")["answers"][0]["error"])
 def test_it_runs_under_the_os_layer_when_the_project_holds_its_own_python(rig):
     rig.configure('sandbox = "required"')
     assert rig.ask("q", LOCAL, "--add-dir", f"{sys.prefix}/..").answer["layers"] == ["vendor", "os"]
+
+
+def test_ollamas_cut_of_dense_text_is_noticed_and_so_is_not_knowing_its_context(rig):
+    loaded(rig, tokens=2000)
+    assert rig.run("advise", "漢" * 2500, "--harnesses", LOCAL, "--json", code=1).answer["error"]["kind"] == "too_large"
+    rig.server.pages.clear()
+    assert "would go unnoticed" in rig.ask("q", LOCAL).answer["notes"][0]
+
+
+def test_a_reply_that_the_provider_ends_with_an_error_is_no_answer(rig, monkeypatch):
+    last_chunk = gemini._last_chunk
+
+    def malformed(said, parts):
+        chunk = last_chunk(said, parts)
+        chunk["candidates"][0]["finishReason"] = "MALFORMED_FUNCTION_CALL"
+        return chunk
+
+    monkeypatch.setattr(gemini, "_last_chunk", malformed)
+    rig.script(Say("Let me read the file first."))
+    error = rig.ask("q", "google:gemini-3-pro-preview", code=1).answer["error"]
+    assert "MALFORMED_FUNCTION_CALL" in error["message"]

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from researchkit.config.endpoints import Endpoint, endpoint_named
 from researchkit.config.members import Member
 from researchkit.config.paths import settings_path
+from researchkit.config.vendors import data
 from researchkit.harnesses.api.reader import ApiReader
 from researchkit.harnesses.contract import Account, CannotLaunch, Harness, Host, Launch, Request, cannot_search
 from researchkit.harnesses.failures import Failure, failure
@@ -76,6 +77,7 @@ class Api(Harness):
             stdin=json.dumps(order),
             reads=[Path(sys.prefix), Path(__file__).parents[2]],
             session_file=f"{session_id}.json",
+            renames_models=self.name not in data("endpoints")["endpoint"],
         )
 
     def account(self, host: Host) -> Account:

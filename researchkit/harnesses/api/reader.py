@@ -86,6 +86,8 @@ class ApiReader(Reader):
             return self.fail("refused", "A content filter cut its reply off.")
         if reason == "turns":
             return self.fail("limit", "It reached its cap on turns.")
+        if reason != "stop":
+            return self.fail("vendor", f"The provider ended its reply with an error: {reason}.")
         return self.answer()
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:
