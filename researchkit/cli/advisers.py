@@ -49,7 +49,7 @@ def checkpoint(**flags: Any) -> int:
 @options.context
 @options.running
 def escalate(**flags: Any) -> int:
-    """Send a packet, given in quotes, on standard input or in a file, to a stronger model than the caller. It has no tools.
+    """Send a packet, in quotes, piped or as a file, to a stronger model than the caller. It has no tools.
 
     \b
       researchkit escalate --from opus@high --context-file packet.md

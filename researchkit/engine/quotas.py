@@ -19,7 +19,8 @@ _STAMP = re.compile(
 )
 _EPOCH = re.compile(r"\|(\d{10})\b")
 _CLOCK = re.compile(
-    rf"{_LEAD} (?:at |on )?(?:(?P<month>[a-z]{{3}})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?P<year>\d{{4}}),? )?(?:at )?)?"
+    rf"{_LEAD} (?:at |on )?(?:(?P<month>[a-z]{{3}})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
+    r"(?:(?P<year>\d{4}),? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
     re.IGNORECASE,
 )
