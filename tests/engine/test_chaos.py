@@ -1,5 +1,6 @@
 """Many turns under random kills, errors and concurrent follow-ups. CHAOS_ROUNDS and CHAOS_SEED make it longer."""
 
+import json
 import os
 import random
 import re
@@ -10,9 +11,26 @@ import time
 import pytest
 
 from researchkit.rehearsal.script import Fail, Say
-from tests.rig import until
+from tests.modes.replies import fitting
+from tests.review.panel import INJECTION, Panel, is_check, verdicts
+from tests.rig import saying, until
 
 ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "8")), int(os.environ.get("CHAOS_SEED", "1"))
+
+SEVERAL = ("--harnesses", "claude,codex")
+ONE = ("--harnesses", "claude")
+# Each other mode's command, and the field that holds its result.
+MODES = [
+    (("review", "--fail-on", "high", *SEVERAL), "review"),
+    (("council", "q", *SEVERAL), "verdict"),
+    (("advise", "q", *SEVERAL), "answers"),
+    (("explore", "q", *ONE), "verdict"),
+    (("checkpoint", "q", *ONE), "counsel"),
+    (("interview", "q", "--relay", *ONE), "interview"),
+    (("standing", "ask", "q", "--leaning", "x", *ONE), "counsel"),
+    (("persona", "ask", "skeptic", "q", *ONE), "adviser"),
+    (("escalate", "q", "--from", "opus@low"), "route"),
+]
 
 
 @pytest.mark.real
@@ -56,3 +74,40 @@ def test_the_promises_hold_under_random_faults(rig):
     assert {answer["status"] for answer in rig.follow_up("closing").json["answers"]} == {"answered"}
     for vendor in ("claude", "codex"):
         assert [question for question in stored if question not in rig.sent(vendor)[-1].text] == []
+
+
+@pytest.mark.real
+def test_no_mode_claims_a_success_that_it_did_not_have(rig):
+    """The fault comes with a request to the model, so that it falls in any round however slow the machine is."""
+    chance = random.Random(SEED)
+    Panel(rig, "")
+    running = []
+
+    def model(request):
+        fate = chance.choice(["answer"] * 4 + ["error", "nonsense", signal.SIGKILL, signal.SIGTERM])
+        if isinstance(fate, signal.Signals):
+            running[-1].send_signal(fate)
+        if fate == "error":
+            return Fail(400, "scripted fault")
+        if fate == "nonsense":
+            return Say("{not what was asked for")
+        if is_check(request):
+            return verdicts()(request)
+        return saying(findings=[INJECTION]) if "<diff>" in request.text else fitting(request)
+
+    rig.script(model)
+    for number in range(max(ROUNDS, len(MODES))):
+        command, field = MODES[number % len(MODES)]
+        running.append(rig.start(*command, "--jsonl"))
+        done = rig.finish(running[-1], code=None)
+        until(lambda: not rig.processes())
+        events = [json.loads(line) for line in done.out.split("\n")[:-1]]
+        stored = rig.shown()["turns"][-1]
+        assert stored["status"] != "running"
+        for event in events:
+            if event["type"] == "answer" and event["round"] == "answers" and event["status"] == "answered":
+                assert event["text"] in [answer["text"] for answer in stored["answers"]]
+        if done.code == 0:
+            assert field != "review", "the gate passed, although every review that ends has a critical finding"
+            assert stored["status"] == "done"
+            assert stored[field]
