@@ -82,10 +82,10 @@ def test_a_big_log_and_a_pdf_are_offered_as_files(rig, vendor):
 @pytest.mark.every_harness
 def test_an_image_reaches_the_model_or_the_note_says_that_it_could_not(rig, vendor):
     (rig.root / "shot.png").write_bytes(png())
-    rig.script(reading("ok", "attachment:shot.png"))
+    rig.script(in_turn(reading("ok", "attachment:shot.png"), Say("ok")))  # some send the image after the result
     answer = rig.ask("q", vendor, "--context-file", rig.root / "shot.png").answer
     arrived = base64.b64encode(png()).decode() in json.dumps(rig.sent(vendor)[-1].body)
-    assert arrived is (vendor != "kimi")  # its model here lists no image_in
+    assert arrived is (vendor not in ("kimi", "copilot"))  # kimi's model here lists no image_in
     assert arrived is not any("could not see" in note for note in answer["notes"])
 
 

@@ -16,7 +16,7 @@ def test_a_transcript_too_long_keeps_the_opening_and_the_newest_and_says_what_is
         answer = turn.answers[0].model_copy(update={"status": "answered", "text": "x" * 1000})
         session.save(turn.with_answer(SEATS_ROUND, answer))
         session.release(number, lock)
-    prompt, notes, _ = briefing.brief(
+    prompt, notes, *_ = briefing.brief(
         Question.of(turn),
         session=session,
         turn_number=10,

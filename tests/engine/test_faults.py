@@ -92,6 +92,7 @@ def test_concurrent_follow_ups_queue_in_order(rig):
     second = rig.start("advise-session", "second", "--session", "last")
     until(lambda: len(rig.sent("claude")) == 2)
     third = rig.start("advise-session", "third", "--session", "last")
+    assert "Going on with" in third.stderr.readline()
     assert "Queued behind turn 2" in third.stderr.readline()
     until(lambda: "Queued behind turn 2" in rig.run("sessions", "wait", "last", "--timeout", "0", code=3).err)
     assert len(rig.sent("claude")) == 2

@@ -204,7 +204,7 @@ def a_model_given_in_variables(rig, vendor):
 
 
 @set_up("copilot")
-def a_saved_model_and_effort_in_a_moved_home(rig, vendor):
+def a_saved_model_in_a_moved_home(rig, vendor):
     del rig.env["COPILOT_MODEL"]
     rig.env |= {"COPILOT_HOME": str(rig.home / "moved"), "COPILOT_PROVIDER_MODEL_ID": "claude-sonnet-4.6"}
     saved = '// mine\n{"model": "claude-sonnet-4.6", "effortLevel": "low", "fromTheFuture": 1}'

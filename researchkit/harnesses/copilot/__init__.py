@@ -69,9 +69,13 @@ class Copilot(Harness):
         return {name: _home(host) / name for name in ("config.json", "settings.json", "providers.json")}
 
     def with_defaults(self, member: Member, host: Host) -> Member:
-        settings = _settings(host)
-        model = member.model or string(host.env, "COPILOT_MODEL") or string(settings, "model")
-        return Member(self.name, model, member.effort or string(settings, "effortLevel"))
+        """A saved effort is not carried over: run without a terminal, copilot itself does not send it."""
+        model = member.model or string(host.env, "COPILOT_MODEL") or string(_settings(host), "model")
+        return Member(self.name, model, member.effort)
+
+    def sees_images(self, model: str | None, host: Host) -> bool:
+        """It drops a tool's image on the way to a provider of the user's own, and says nothing."""
+        return False
 
     def launch(self, request: Request, host: Host) -> Launch:
         if request.web:
