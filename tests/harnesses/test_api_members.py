@@ -72,7 +72,7 @@ def test_an_endpoint_of_the_users_own_gets_only_the_key_that_it_names(rig):
         f'[endpoints.keyless]\nbase_url = "{url}/keyless/v1"\napi_key_env = "NOT_SET"\n'
     )
     rig.env["TEAM_KEY"] = "team-key"
-    answers = rig.ask("q", "bare:any-name@low,team:any-name@low,keyless:m").by_seat
+    answers = rig.ask("q", "bare:any-name@low,team:gemini-2.0-flash@low,keyless:m").by_seat
     assert rig.sent("bare")[0].effort == "low"
     assert "effort low was not sent" in answers["team"]["notes"][0]
     assert credential_of(rig.sent("team")[0]) == "team-key"
