@@ -1,6 +1,7 @@
 """A session of every kind, as release 0.1.0 (commit 03cc21a) stored it and as it printed it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,19 @@ def printed(rig, kind):
     return json.loads(moved_here(rig, RELEASE / f"printed/{kind}.json"))
 
 
+def without_comparison(text):
+    """The table that follows several answers is an addition."""
+    return re.sub(r"^\| Member \| Bottom line .*\n(?:\|.*\n)+\n", "", text, flags=re.MULTILINE)
+
+
+def with_todays_footnote(text):
+    """A verdict's footnote names seats without their letters, and does not call one member an agreement."""
+    if "(answer A" in text and "(answer B" not in text:
+        agreement = "Agreement is a count, not a confidence: models share their errors."
+        text = text.replace(agreement, "Only one member answered, so this is one opinion.")
+    return re.sub(r" \(answer [A-Z]\)|(?<=\()answer [A-Z], ", "", text)
+
+
 def without_new_fields(now, then):
     if isinstance(then, dict):
         return {key: without_new_fields(now[key], then[key]) for key in then}
@@ -39,7 +53,8 @@ def test_it_is_shown_as_the_release_showed_it_and_is_not_rewritten(rig, kind):
     then = printed(rig, kind)
     before = {path: path.read_bytes() for path in rig.sessions.rglob("*.json")}
     assert without_new_fields(rig.shown(then["session_id"]), then) == then
-    assert rig.run("sessions", "show", then["session_id"]).out == moved_here(rig, RELEASE / f"printed/{kind}.txt")
+    shown = rig.run("sessions", "show", then["session_id"]).out
+    assert without_comparison(shown) == with_todays_footnote(moved_here(rig, RELEASE / f"printed/{kind}.txt"))
     last_event = json.loads(rig.run("sessions", "wait", then["session_id"], "--jsonl").out.splitlines()[-1])
     assert without_new_fields(last_event, then["turns"][-1]) == then["turns"][-1]
     assert {path: path.read_bytes() for path in before} == before
