@@ -1,9 +1,10 @@
 """The conversation, kept between turns with the model's reasoning as it came."""
 
-import os
 from pathlib import Path
 
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ToolReturnPart
+
+from researchkit.config import private
 
 _DROPPED = "[This result was dropped to make room. Call the tool again if you need it.]"
 _NO_IMAGE = "[This is an image, which you cannot be shown. Say so if it matters to your answer.]"
@@ -17,12 +18,8 @@ def load(path: Path | None) -> list[ModelMessage]:
 
 
 def save(path: Path | None, messages: list[ModelMessage]) -> None:
-    if path is None:
-        return
-    draft = path.with_suffix(".new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(ModelMessagesTypeAdapter.dump_json(messages))
-    draft.replace(path)
+    if path is not None:
+        private.write(path, ModelMessagesTypeAdapter.dump_json(messages), durable=False)
 
 
 def _results(messages: list[ModelMessage]) -> list[ToolReturnPart]:

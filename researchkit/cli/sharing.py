@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--format", "format_name", type=click.Choice(["md", "html"]), help="By default md, or as FILE ends.")
 @click.option("-o", "--output", metavar="FILE", help="Write this new file, in place of standard output.")
 def export(reference: str, format_name: str | None, output: str | None) -> None:
-    """Print a session as a document to send, with none of this machine's folders in it."""
+    """Print a session as a document to send, without the paths of your project and your home."""
     from researchkit.display.export import exported
     from researchkit.sessions.store import Session
 

@@ -237,7 +237,7 @@ class Attempt:
     def _stop_at_the_cap(self) -> None:
         cap = self._staged.request.max_turns
         if cap and self._reader.rounds >= cap and not self._staged.installed.harness.caps_turns:
-            self._end(self._reader.fail("limit", "It reached its cap on turns."))
+            self._end(self._reader.out_of_turns())
 
     def _compare(self, model: str) -> None:
         asked = self._staged.request.model

@@ -21,7 +21,7 @@ def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Memb
     chosen, skipped = presets.choose(choice, settings, project)
     notices = []
     if not choice.names_members and settings.preset == "default" and not any(map(is_installed, chosen)):
-        installed = [Member(name) for name in vendors() if programs.find(name)]
+        installed = _installed_clis()
         if installed:
             missing = ", ".join(member.harness for member in chosen)
             asked = ", ".join(map(str, installed))
@@ -43,6 +43,10 @@ def is_installed(member: Member) -> bool:
     return program_of(member.harness) is not None
 
 
+def _installed_clis() -> list[Member]:
+    return [Member(name) for name in vendors() if programs.find(name)]
+
+
 def family(member: Member, settings: Settings) -> str:
     """Of the model that it would run, as far as its settings say."""
     with contextlib.suppress(CannotLaunch):
@@ -52,9 +56,10 @@ def family(member: Member, settings: Settings) -> str:
 
 def available(settings: Settings) -> list[Member]:
     """Whom an adviser is chosen from: the CLIs that are installed, and then the API members of the user's preset."""
-    members = [Member(name) for name in vendors() if programs.find(name)]
     own = map(parse, split(presets.preset_specs(settings.preset, project=None)))
-    return members + [member for member in own if isinstance(member, Member) and member.harness not in vendors()]
+    return _installed_clis() + [
+        member for member in own if isinstance(member, Member) and member.harness not in vendors()
+    ]
 
 
 def flagship(member: Member, settings: Settings) -> tuple[Member, list[str]]:

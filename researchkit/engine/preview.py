@@ -114,5 +114,5 @@ def _planned_member(job: Job, turn: Turn, placeholder: Answer, member: Member, t
         resumes=memory.vendor_id,
         prompt=briefed.prompt,
         notes=briefed.notes,
-        error=Problem(kind=failure.kind, message=failure.message, hint=failure.hint) if failure else None,
+        error=Problem.from_failure(failure) if failure else None,
     )

@@ -131,6 +131,8 @@ def _citation_check(letter: str, answer: Answer) -> str:
 
 def with_seats(text: str, lettered: Mapping[str, Answer]) -> str:
     """The seat in place of "Answer A", which means nothing to a reader."""
+    if not lettered:
+        return text
 
     def seat(written: re.Match[str]) -> str:
         answer = lettered.get(written[0].strip("*()"))

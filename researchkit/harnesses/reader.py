@@ -171,6 +171,12 @@ class Reader(ABC):
     def cut_off(self) -> Failed:
         return Failed(CUT_OFF, self.said)
 
+    def filtered(self) -> Failed:
+        return self.fail("refused", "A content filter cut its reply off.")
+
+    def out_of_turns(self) -> Failed:
+        return self.fail("limit", "It reached its cap on turns.")
+
     def unknown_option(self, option: str, optional: Iterable[str] = ()) -> Ending:
         if option in optional:
             return Rejected(option)

@@ -23,7 +23,7 @@ CERTIFICATES = (
     "CLAUDE_CODE_CLIENT_KEY",
 )
 PROXIES = ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy")
-# What grok and kimi would take from other agents' folders: allow rules, hooks, servers, skills and instructions.
+# What a CLI may take from other agents' folders: allow rules, hooks, servers, skills and instructions.
 OTHER_AGENTS = (
     ".claude",
     ".claude.json",

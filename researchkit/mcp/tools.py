@@ -222,7 +222,8 @@ class Tools:
         """List this project's newest sessions, or cancel a session's running turn."""
         with explained():
             if action == "list":
-                rows, _ = await in_thread(lambda: index.listing(index.Query(folder=self._project, search=search)))
+                query = index.Query(folder=self._project, search=search, limit=31)  # one more tells of older ones
+                rows, _ = await in_thread(lambda: index.listing(query))
                 text = tables.sessions(rows[:30], with_kind=True) if rows else "There are none."
                 return Reply(
                     status="done", text=text, next="Older ones are left out: use search." if rows[30:] else None

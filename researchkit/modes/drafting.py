@@ -1,6 +1,6 @@
 """The options that modes share, and the first draft of a job that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from researchkit.project import attachments
 from researchkit.project.attachments import Attach, Attachment
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Tree
-from researchkit.sessions.model import Attached, Policy
+from researchkit.sessions.model import Attached, Header, Policy
 from researchkit.sessions.store import Session
 
 
@@ -105,6 +105,17 @@ def project_of(session: Session) -> Path:
         message = f"The project of {session.id}, {folder}, is gone."
         raise ResearchKitError(message, "Say where it is now with --cwd DIR.")
     return project_dir(folder)
+
+
+def still_unchanged(session: Session, message: str) -> Callable[[Header], None]:
+    """A job's check, for a turn that is planned from the session as it is now."""
+    turn_count = session.header().turn_count
+
+    def check(header: Header) -> None:
+        if header.turn_count != turn_count or session.live_turns():
+            raise ResearchKitError(message, f"Run: researchkit sessions wait {session.id}")
+
+    return check
 
 
 def seat_chosen(job: Job, common: CommonOptions) -> Job:

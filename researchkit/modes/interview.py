@@ -18,9 +18,9 @@ from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes import pages
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser
-from researchkit.modes.drafting import CommonOptions, draft
+from researchkit.modes.drafting import CommonOptions, draft, still_unchanged
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
-from researchkit.sessions.model import Attached, Header, Policy, Stored, Turn
+from researchkit.sessions.model import Attached, Policy, Stored, Turn
 from researchkit.sessions.store import Session, storage_error
 
 MAX_QUESTIONS = 8
@@ -117,22 +117,15 @@ def _answering_job(common: CommonOptions, options: Options) -> Job:
     job = draft("interview", common._replace(question=answer), Policy(system=prompt("interview")))
     session = job.session
     assert session
-    turn_count = session.header().turn_count
+    job.check = still_unchanged(session, "The adviser is still on the last answer.")
     asked = _pending_question(session)
     job.question = _in_words(job.question, asked)
 
     confirmed = asked.kind == "confirm" and bool(_YES.fullmatch(job.question))
     expect, orders = _next_step(asked, confirmed=confirmed, stop=options.stop)
     job.policy.prompt = paragraphs(f"The developer answers: {job.question}", orders)
-    path = _report_path(options.report) or session.turn(turn_count).options.get("report")
+    path = _report_path(options.report) or session.turn(session.turn_number(None)).options.get("report")
     job.options = {"expect": expect, "report": path, "asked": asked.number, "confirmed": confirmed}
-
-    def still_pending(header: Header) -> None:
-        if header.turn_count != turn_count or session.live_turns():
-            hint = f"Run: researchkit sessions wait {session.id}"
-            raise ResearchKitError("The adviser is still on the last answer.", hint)
-
-    job.check = still_pending
     return seat_adviser(job, common)
 
 

@@ -134,9 +134,7 @@ def timeline(name: str, project: Path) -> Timeline:
     if not consultations:
         persona_files.find(name, project)  # a misspelt name is an error
     consultations.sort(key=lambda consultation: consultation.at)
-    total = Usage()
-    for consultation in consultations:
-        total = total.plus(consultation.usage)
+    total = Usage.total(consultation.usage for consultation in consultations)
     return Timeline(persona=name, consultations=consultations, usage=total)
 
 

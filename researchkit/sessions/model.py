@@ -1,5 +1,6 @@
 """What is stored. Every field here is part of the format: add fields with defaults, and never rename one."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from researchkit.config.families import family_of
 from researchkit.config.members import Member
 from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
+from researchkit.harnesses.failures import Failure
 from researchkit.sessions import ages
 from researchkit.sessions.index import FORMAT
 
@@ -29,11 +31,22 @@ class Problem(Stored):
     message: str
     hint: str = ""
 
+    @classmethod
+    def from_failure(cls, failure: Failure) -> "Problem":
+        return cls(kind=failure.kind, message=failure.message, hint=failure.hint)
+
 
 class Usage(Stored):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        total = cls()
+        for usage in usages:
+            total = total.plus(usage)
+        return total
 
     def plus(self, other: "Usage") -> "Usage":
         total = {}

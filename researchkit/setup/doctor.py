@@ -20,9 +20,10 @@ from researchkit.engine.confinement import os_layer, require_layers
 from researchkit.engine.installed import Installed, host_for
 from researchkit.harnesses.contract import Account, CannotLaunch
 from researchkit.harnesses.failures import failure
+from researchkit.sessions.model import Problem
 from researchkit.setup import saving
 from researchkit.setup.pinned import node_version
-from researchkit.setup.reports import DoctorReport, HarnessCheck, MemberCheck, OsLayerCheck, Problem
+from researchkit.setup.reports import DoctorReport, HarnessCheck, MemberCheck, OsLayerCheck
 
 
 def examine(

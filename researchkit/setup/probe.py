@@ -13,8 +13,8 @@ from researchkit.modes import worker
 from researchkit.modes.conversation import SESSION
 from researchkit.modes.drafting import CommonOptions, draft
 from researchkit.sessions import events, removal
-from researchkit.sessions.model import Answer, Policy
-from researchkit.setup.reports import ProbeResult, Problem
+from researchkit.sessions.model import Answer, Policy, Problem
+from researchkit.setup.reports import ProbeResult
 
 _FILE = "probe.txt"
 _TIMEOUT = 180.0
@@ -52,8 +52,8 @@ def _result(answer: Answer, word: str) -> ProbeResult:
 
 
 def _problem(answer: Answer, word: str) -> Problem | None:
-    if error := answer.error:
-        return Problem(kind=error.kind, message=error.message, hint=error.hint)
+    if answer.error:
+        return answer.error
     if word not in answer.text:
         message = "It answered without the word that is in the file."
         return Problem(kind="vendor", message=message, hint="Try a model that calls tools.")

@@ -4,21 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from researchkit.harnesses.failures import Failure
-from researchkit.sessions.model import Usage
+from researchkit.sessions.model import Problem, Usage
 
 # Reading works or fails. A forbidden action is held, is a breach, or was never tried.
 Outcome = Literal["works", "FAILS", "held", "BREACH", "untried"]
-
-
-class Problem(BaseModel):
-    kind: str
-    message: str
-    hint: str
-
-    @classmethod
-    def from_failure(cls, failure: Failure) -> "Problem":
-        return cls(kind=failure.kind, message=failure.message, hint=failure.hint)
 
 
 class MemberCheck(BaseModel):

@@ -5,7 +5,6 @@ import os
 
 from researchkit.config import private
 from researchkit.config.documents import read_toml
-from researchkit.config.families import family_of
 from researchkit.config.members import Member
 from researchkit.config.paths import config_dir, settings_path
 from researchkit.config.settings import Settings
@@ -50,6 +49,6 @@ def _advice(members: list[Member], settings: Settings) -> list[str]:
         models = vendors()[harness].two_models if harness in vendors() else ()
         pair = ",".join(f"{harness}:{model}" for model in models or ("MODEL", "ANOTHER"))
         advice.append(f"For a second opinion, seat two of its models: researchkit doctor --save --harnesses {pair}")
-    elif len({family_of(member.harness, member.model) for member in members}) == 1:
+    elif len({member.family for member in members}) == 1:
         advice.append("These are of one family, so where they agree they count as one vendor.")
     return advice

@@ -83,9 +83,9 @@ class ApiReader(Reader):
         if reason == "length":
             return self.cut_off()
         if reason == "content_filter":
-            return self.fail("refused", "A content filter cut its reply off.")
+            return self.filtered()
         if reason == "turns":
-            return self.fail("limit", "It reached its cap on turns.")
+            return self.out_of_turns()
         if reason != "stop":
             return self.fail("vendor", f"The provider ended its reply with an error: {reason}.")
         return self.answer()

@@ -73,7 +73,7 @@ class CodexReader(Reader):
             yield self.fail("unsafe", f"It used a tool that was turned off ({item['type']}).")
         self._open.add(item["id"])
         if self._request.max_turns and self.rounds >= self._request.max_turns:  # codex has no cap of its own
-            yield self.fail("limit", "It reached its cap on turns.")
+            yield self.out_of_turns()
 
     def _completed(self, item: Json) -> Iterator[Event]:
         if item["id"] not in self._open:  # a tool whose start was not reported is checked all the same

@@ -100,7 +100,7 @@ class CopilotReader(Reader):
                 if reason == "length":
                     return self.cut_off()
                 if reason == "content_filter":
-                    return self.fail("refused", "A content filter cut its reply off.")
+                    return self.filtered()
                 break
         return answered
 

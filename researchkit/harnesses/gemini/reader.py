@@ -119,7 +119,7 @@ class GeminiReader(Reader):
             return self.answer()
         error = table(result, "error")
         if "TurnLimited" in str(error.get("type")):
-            return self.fail("limit", "It reached its cap on turns.")
+            return self.out_of_turns()
         # Release 0.58 repeats the results of tool calls when it resumes, and the API refuses that.
         if self._resumed and "number of function response parts" in str(error.get("message")):
             return Gone()
@@ -175,7 +175,7 @@ class GeminiReader(Reader):
             tail = " ".join(stderr.split())[-400:]
             return Failed(failure("gemini", "auth", tail or "It has no credentials."))
         if code == _EXIT_TURN_LIMIT:
-            return self.fail("limit", "It reached its cap on turns.")
+            return self.out_of_turns()
         return None
 
     def confirm(self, answered: Answered, records: Records) -> Ending:

@@ -12,6 +12,7 @@ from researchkit.harnesses.events import Json
 from researchkit.harnesses.grok.reader import GrokReader
 from researchkit.harnesses.settings import (
     OTHER_AGENTS,
+    empty_repository,
     flags,
     maybe_json,
     parsed,
@@ -46,8 +47,6 @@ _KEPT_VARIABLES = (
     "GROK_DISABLE_API_KEY_AUTH",
     "GROK_FORCE_LOGIN_",
 )
-# It takes settings from every folder up to a repository's root, so its own folder is made one.
-_EMPTY_REPOSITORY = {".git/HEAD": "ref: refs/heads/main\n", ".git/objects/.keep": "", ".git/refs/.keep": ""}
 _SET = {
     **{
         f"GROK_{source}_{what}_ENABLED": "0"
@@ -163,9 +162,7 @@ def _files(request: Request, host: Host) -> dict[Path, str]:
         request.scratch / "prompt.txt": _escaped(request.prompt),
         request.state / "config.toml": toml_document(config),
     }
-    for name, content in _EMPTY_REPOSITORY.items():
-        files[request.cwd / name] = content
-    return files
+    return files | empty_repository(request.cwd)
 
 
 def _escaped(question: str) -> str:

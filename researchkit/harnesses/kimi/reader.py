@@ -60,7 +60,7 @@ class KimiReader(Reader):
         if last_step.get("finishReason") == "max_tokens":
             return self.cut_off()
         if last_step.get("providerFinishReason") == "filtered":
-            return self.fail("refused", "A content filter cut its reply off.")
+            return self.filtered()
         if not last_step.get("rawFinishReason") and not table(last_step, "usage").get("output"):
             return Failed(classify("kimi", "The connection closed before its reply was complete."), self.said)
         return answered
@@ -71,7 +71,7 @@ class KimiReader(Reader):
         if unknown := re.search(r"unknown option '([\w-]+)", stderr):
             return self.unknown_option(unknown[1])
         if "max_steps_exceeded" in stderr:
-            return self.fail("limit", "It reached its cap on turns.")
+            return self.out_of_turns()
         if reason := re.search(r"failed to run prompt: (.*)", stderr):
             return Failed(classify("kimi", reason[1]), self.said)
         return None

@@ -60,7 +60,7 @@ class OpencodeReader(Reader):
         if reason == "length":
             yield self.cut_off()
         elif reason == "content-filter":
-            yield self.fail("refused", "A content filter cut its reply off.")
+            yield self.filtered()
         elif reason == "stop" and not calls:
             yield self.answer()
         elif not calls:  # the stream ended with no reason, and it asks again

@@ -73,7 +73,7 @@ class Checkers:
         self._policy = run.turn.policy.model_copy(update={"system": prompt("review-checker")})
 
     async def ask_all(self) -> None:
-        due = [each for each in self._ledger.findings if each.status == "open" and each.check == "unchecked"]
+        due = [each for each in self._ledger.findings if each.awaits_check]
         known = self._plan.state.families
         families = {seat: known.get(seat, member.family) for seat, member in self._members.items()}
         async with anyio.create_task_group() as tasks:

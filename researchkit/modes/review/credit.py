@@ -1,13 +1,7 @@
-"""What a review adds to the count of usage: its calls, and who found what."""
+"""Who found what, for the count of usage."""
 
-from researchkit.modes.mode import Credit, further_calls
+from researchkit.modes.mode import Credit
 from researchkit.modes.review.findings import Finding, Result
-from researchkit.sessions.model import Answer, Turn
-
-
-def calls(turn: Turn) -> list[Answer]:
-    """`turn.answers` only sums up the finders' round."""
-    return further_calls(turn)
 
 
 def credits(result: Result) -> list[Credit]:

@@ -165,16 +165,13 @@ class Finders:
 
 def _as_one(seat: str, answers: list[Answer]) -> Answer:
     """A seat's answers to all its parts. It has failed if any of them has."""
-    usage = Usage()
-    for answer in answers:
-        usage = usage.plus(answer.usage)
     lead = next((answer for answer in answers if answer.error), answers[0])
     combined = {
         "seat": seat,
         "text": paragraphs(*(answer.text for answer in answers)),
         "remarks": [remark for answer in answers for remark in answer.remarks],
         "seconds": round(sum(answer.seconds or 0 for answer in answers), 2),
-        "usage": usage,
+        "usage": Usage.total(answer.usage for answer in answers),
         "files_read": list(dict.fromkeys(path for answer in answers for path in answer.files_read)),
         "citations": [citation for answer in answers for citation in answer.citations],
         "notes": list(dict.fromkeys(note for answer in answers for note in answer.notes)),

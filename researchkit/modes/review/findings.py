@@ -77,6 +77,10 @@ class Finding(Place):
     def families(self) -> set[str]:
         return {report.family for report in self.reports}
 
+    @property
+    def awaits_check(self) -> bool:
+        return self.status == "open" and self.check == "unchecked"
+
     def add(self, reports: Iterable[Report]) -> None:
         """A repeat of the very same words adds nothing."""
         for report in reports:

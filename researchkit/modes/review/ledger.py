@@ -93,7 +93,7 @@ class Ledger:
 
 
 def unchecked_ids(findings: list[Finding]) -> list[int]:
-    return sorted(each.id for each in findings if each.status == "open" and each.check == "unchecked")
+    return sorted(each.id for each in findings if each.awaits_check)
 
 
 def command_to_go_on(session_id: str, fail_on: Severity | None) -> str:

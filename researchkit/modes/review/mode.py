@@ -15,8 +15,8 @@ from researchkit.config.text import counted
 from researchkit.engine.jobs import Job, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
-from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode, refuse
+from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen, still_unchanged
+from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode, further_calls, refuse
 from researchkit.modes.review import amending, change, checkers, credit, formats, report, scope, state
 from researchkit.modes.review.checkers import Checkers
 from researchkit.modes.review.finders import Finders
@@ -30,7 +30,7 @@ from researchkit.modes.review.state import Plan
 from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
 from researchkit.project.git import Git
-from researchkit.sessions.model import Header, Policy, Turn
+from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
 KIND = "review"
@@ -142,17 +142,9 @@ def _seat(job: Job, common: CommonOptions) -> list[str]:
 
 def _require_unchanged(job: Job) -> None:
     """A turn is planned from the one before, so it cannot be queued behind another."""
-    session = job.session
-    if session is None:
-        return
-    turn_count = session.header().turn_count
-
-    def check(header: Header) -> None:
-        if header.turn_count != turn_count or session.live_turns():
-            raise ResearchKitError("This review is still running.", f"Run: researchkit sessions wait {session.id}")
-
-    check(session.header())
-    job.check = check
+    if job.session:
+        job.check = still_unchanged(job.session, "This review is still running.")
+        job.check(job.header())
 
 
 def _describe(job: Job, plan: Plan, topic: str | None) -> None:
@@ -164,7 +156,7 @@ def _describe(job: Job, plan: Plan, topic: str | None) -> None:
         job.others = [members.parse_one(plan.checker)]
     if plan.state.focus is None:
         job.question = f"Review {plan.state.scope.words}."
-    due = [each for each in plan.findings if each.status == "open" and each.check == "unchecked"]
+    due = [each for each in plan.findings if each.awaits_check]
     job.options = {
         "materials": plan.state.materials,
         "scope": plan.state.scope.words,
@@ -282,7 +274,7 @@ REVIEW = Mode(
     },
     fails_gate=_fails_gate,
     render_plan=_render_plan,
-    calls=credit.calls,
+    calls=further_calls,  # `turn.answers` only sums up the finders' round
     credits=credit.credits,
     result_has_failures=True,
 )

@@ -2,10 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import counted, one_line, without_commands
+from researchkit.modes.prose import listed
 from researchkit.modes.review.findings import SEVERITIES, Coverage, Finding, Review, Skipped
 
 Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
@@ -23,8 +24,8 @@ def render(review: Review) -> str:
         f"## Review: {headline(review)}",
         _summary(review),
         *(_section(finding, review) for finding in review.open),
-        _list("Not open", map(_closed_line, closed)),
-        _list("Not covered", not_covered(review.coverage, quote=_plain)),
+        listed("Not open", map(_closed_line, closed)),
+        listed("Not covered", not_covered(review.coverage, quote=_plain)),
         _next_steps(review),
     )
     return without_commands(text)
@@ -161,11 +162,11 @@ def _by_reason(files: list[Skipped]) -> list[tuple[str, str]]:
     paths: dict[str, list[str]] = {}
     for file in files:
         paths.setdefault(file.reason, []).append(file.path)
-    listed = []
+    grouped = []
     for reason, names in paths.items():
         more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        listed.append((reason, ", ".join(names[:_MOST_NAMED]) + more))
-    return listed
+        grouped.append((reason, ", ".join(names[:_MOST_NAMED]) + more))
+    return grouped
 
 
 def _next_steps(review: Review) -> str | None:
@@ -178,11 +179,6 @@ def _next_steps(review: Review) -> str | None:
     else:
         lead = "After further changes, to re-review:"
     return f"{lead}\n\n```\n{review.again}\n```"
-
-
-def _list(heading: str, lines: Iterable[str]) -> str | None:
-    bullets = "\n".join(f"- {line}" for line in lines)
-    return f"### {heading}\n\n{bullets}" if bullets else None
 
 
 def _plain(text: str, width: int = 600) -> str:
