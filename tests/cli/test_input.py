@@ -72,6 +72,7 @@ def test_api_model_ids_and_agy_are_skipped_with_a_notice(rig):
     done = rig.run("advise-session", "q", "--preset", "mine", "--json", code=1)
     assert [answer["status"] for answer in done.json["answers"]] == ["failed", "skipped", "skipped"]
     assert "Did you mean claude:claude-opus-5 or anthropic:claude-opus-5?" in done.err
+    assert "consumer terms reportedly forbid" in done.err
     assert "google:MODEL" in done.err
 
 
