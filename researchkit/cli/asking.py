@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from researchkit.cli import options
 from researchkit.config import members
-from researchkit.display import documents, plans, streams
+from researchkit.display import documents, streams
 from researchkit.display.screen import Form, Screen, print_document
 from researchkit.engine import jobs
 from researchkit.engine.jobs import Job
@@ -107,6 +107,7 @@ def run(job: Job, flags: Flags) -> int:
 
 
 def _preview(job: Job, form: Form) -> int:
+    from researchkit.display import plans
     from researchkit.engine.preview import preview
 
     plan = preview(job)

@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from researchkit import __version__
+from researchkit.cli import start_up
 from researchkit.errors import ResearchKitError, closest
 
 # Heading, then each command's module and when to use it. Listing them here lets help import none of them.
@@ -87,6 +88,7 @@ def cli(ctx: click.Context, verbose: bool) -> None:
 
 
 def main() -> None:
+    start_up.shorten()
     try:
         code = cli.main(prog_name="researchkit", standalone_mode=False)
     except (click.Abort, KeyboardInterrupt):

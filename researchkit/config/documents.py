@@ -3,8 +3,9 @@
 import re
 import reprlib
 import tomllib
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -25,8 +26,26 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return _toml_in(text.read_file(path, MAX_SETTINGS).text, path)
+
+
+def read_model(model: type[M], path: Path, only: str | None = None) -> M:
+    """A file that has not changed is not parsed again. With `only`, its other keys are passed over."""
+    content = text.read_file(path, MAX_SETTINGS).text
+    return cast(M, _parsed(model, content, path, only))
+
+
+@lru_cache(maxsize=8)
+def _parsed(model: type[BaseModel], content: str, path: Path, only: str | None) -> BaseModel:
+    given = _toml_in(content, path)
+    if only:
+        given = {only: given.get(only, {})}
+    return validated(model, given, path)
+
+
+def _toml_in(content: str, path: Path) -> dict[str, Any]:
     try:
-        return parse_toml(text.read_file(path, MAX_SETTINGS).text)
+        return parse_toml(content)
     except ValueError as error:
         raise ResearchKitError(f"{path} is not valid TOML: {error}.", "Fix that line.") from None
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from researchkit.config.documents import Strict, read_toml, validated
+from researchkit.config.documents import Strict, read_model
 from researchkit.config.paths import settings_path
 from researchkit.config.vendors import Vendor, data, vendor_named, vendors
 from researchkit.errors import ResearchKitError
@@ -96,7 +96,7 @@ def _own() -> dict[str, Endpoint]:
     path = settings_path()
     if not os.path.exists(path):
         return {}
-    return validated(_Table, {"endpoints": read_toml(path).get("endpoints", {})}, path).endpoints
+    return read_model(_Table, path, only="endpoints").endpoints
 
 
 def row_of(harness: str) -> Vendor:

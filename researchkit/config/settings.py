@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from researchkit.config import members, patterns
-from researchkit.config.documents import Strict, read_toml, validated
+from researchkit.config.documents import Strict, read_model, read_toml, validated
 from researchkit.config.endpoints import Endpoints, row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import PROJECT_FOLDER, settings_path, within
@@ -78,7 +78,7 @@ def load_settings() -> Settings:
     path = settings_path()
     if not os.path.exists(path):
         return Settings.model_construct()
-    settings = validated(Settings, read_toml(path), path)
+    settings = read_model(Settings, path)
     built_in = secret_patterns()
     for pattern in settings.unhide:
         if pattern not in built_in:

@@ -26,6 +26,7 @@ _SOCKET = "door"
 _LONGEST_ADDRESS = 100  # bytes; the system's limit is 104 or 108
 _MAX_MESSAGE = 4 * MIB
 _CALLS_AT_ONCE = 8
+_OTHERS_START = 0.05  # seconds in which the other members are started, which warming up would slow
 _GONE = (anyio.EndOfStream, anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError, OSError)
 _RELAY = f"""
 import _socket, _thread, os, sys
@@ -69,6 +70,7 @@ class Door:
                         tasks.start_soon(self._converse, connection, tasks)
 
     async def _warm_up(self) -> None:
+        await anyio.sleep(_OTHERS_START)
         try:
             await in_thread(self._tools.warm_up)
         except Exception as error:  # a call that meets the same fault reports it

@@ -1,6 +1,7 @@
 """The tools as one member has them: what it is told about them, and one call from its arguments to its reply."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.project.tree import OffLimits
 
 Json = dict[str, Any]
+_LOADED_LATE = ("researchkit.door.calls", "researchkit.project.citations")  # so that the CLI starts sooner
 
 
 class Activity(NamedTuple):
@@ -32,8 +34,9 @@ class Tools:
         return [_listed(name) for name in self._names]
 
     def warm_up(self) -> None:
-        """Do what the first call would wait for, while the model is still thinking."""
-        from researchkit.door import calls  # noqa: F401
+        """Do what the first call and the check of the answer would wait for, while the model is still thinking."""
+        for module in _LOADED_LATE:
+            import_module(module)
 
         if self._view.has_project:
             self._view.tree.secrets.aliases()

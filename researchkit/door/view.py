@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.tree import Missing, OffLimits, Tree
+
+if TYPE_CHECKING:
+    from researchkit.project.history_secrets import HistorySecrets
 
 ATTACHMENT = "attachment:"
 
@@ -49,7 +51,9 @@ class View:
             return attachment
         return Opened(name=self.tree.name_of(path), path=self.tree.file(path))
 
-    def past_of(self, tree: Tree) -> HistorySecrets:
+    def past_of(self, tree: Tree) -> "HistorySecrets":
+        from researchkit.project.history_secrets import HistorySecrets
+
         with self._lock:
             if tree.root not in self._pasts:
                 self._pasts[tree.root] = HistorySecrets(tree.root, tree.secrets)

@@ -59,9 +59,17 @@ def _guides(workspace: Workspace) -> list[str]:
     for folder in levels_in_repository(workspace.project):
         for name in data("harnesses")["guides"]:
             path = workspace.tree.shown(str(folder / name))
-            if fingerprint(workspace.tree, path) != _GONE:
+            if _is_there(workspace.tree, path):
                 guides.append(path)
     return guides
+
+
+def _is_there(tree: Tree, path: str) -> bool:
+    try:
+        holder, relative = tree.locate(path, search=False)
+    except OffLimits:
+        return False
+    return holder.has(relative)
 
 
 def brief(
@@ -92,7 +100,7 @@ def brief(
     if policy.access == "project" and policy.extra_dirs:
         parts.append(prompt("folders", folders=", ".join(policy.extra_dirs)))
 
-    files = {path: fingerprint(tree, path) for path in memory.files}
+    files = {path: _fingerprint(tree, path) for path in memory.files}
     changed = [path for path in files if files[path] != memory.files[path]]
     if changed:
         parts.append(prompt("changed", files="\n".join(f"- {path}" for path in changed)))
@@ -122,8 +130,9 @@ def _after_missed_turns(briefing: Briefing, session: Session, missed: range, *, 
     )
 
 
-def fingerprint(tree: Tree, path: str) -> str:
+def _fingerprint(tree: Tree, path: str) -> str:
     try:
-        return contents.digest(tree.file(path))
+        holder, relative = tree.locate(path, search=False)
+        return contents.digest(holder.content_of(relative))
     except (OffLimits, OSError):
         return _GONE

@@ -1,5 +1,6 @@
 """Deciding what the operating system lets one member see and change."""
 
+import contextlib
 import os
 import re
 import sys
@@ -8,9 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from researchkit.config.paths import real_path
-from researchkit.config.settings import Settings
+from researchkit.config.settings import Settings, load_settings
 from researchkit.engine.installed import Installed
 from researchkit.engine.workspace import Workspace
+from researchkit.errors import ResearchKitError
 from researchkit.harnesses.contract import CannotLaunch, Launch, Request
 from researchkit.harnesses.failures import Failure
 from researchkit.process import programs, sandbox
@@ -30,6 +32,16 @@ def os_layer(settings: Settings) -> Sandbox:
         return Sandbox("sandbox", None, 'the config has sandbox = "off"', "Remove that setting to have it.")
     with _probing:
         return sandbox.probe()
+
+
+def probe_early() -> None:
+    """So that `os_layer` has its answer by the time that a member needs it."""
+
+    def probe() -> None:
+        with contextlib.suppress(ResearchKitError):  # the turn itself reports a config that cannot be read
+            os_layer(load_settings())
+
+    threading.Thread(target=probe, daemon=True).start()
 
 
 def require_layers(settings: Settings) -> list[str]:

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from researchkit.door.record import Record
 from researchkit.door.view import ATTACHMENT, View
 from researchkit.engine.question import Question
-from researchkit.project import citations
-from researchkit.project.citations import Shown
 from researchkit.sessions.model import Attached, Citation
 
 
@@ -14,8 +12,10 @@ def checked_citations(
     text: str, question: Question, view: View, record: Record, earlier: Iterable[str]
 ) -> list[Citation]:
     """`earlier` are the files that it read on earlier turns."""
+    from researchkit.project import citations
+
     pasted = [item for item in question.attachments if item.file is None]
-    shown = Shown(
+    shown = citations.Shown(
         versions={path: list(versions.values()) for path, versions in record.versions.items()},
         read=set(record.files_read),
         attachments={**view.attachments, **{item.name: item.text for item in pasted}},
@@ -29,6 +29,14 @@ def checked_citations(
             opened = opened or any(name in seen or name not in view.attachments for name in meant)
         found.append(Citation(verified=place.problem is None, opened=opened, **place._asdict()))
     return found
+
+
+def citation_notes(checked: list[Citation]) -> list[str]:
+    from researchkit.project.citations import MAX_CITATIONS
+
+    if len(checked) < MAX_CITATIONS:
+        return []
+    return [f"Only its first {MAX_CITATIONS} citations were checked."]
 
 
 def _was_pasted(path: str, pasted: Iterable[Attached]) -> bool:

@@ -46,7 +46,7 @@ class Job:
 
     def header(self) -> Header:
         if self.session:
-            return self.session.header()
+            return self.session.header_as_found.model_copy(deep=True)
         return Header(
             session_id=f"rks_{os.urandom(6).hex()}",
             kind=self.kind,

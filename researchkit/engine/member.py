@@ -21,7 +21,6 @@ from researchkit.harnesses.contract import CannotLaunch
 from researchkit.harnesses.events import Answered, Ending, Failed, Gone, Rejected
 from researchkit.harnesses.failures import Failure, failure
 from researchkit.process.threads import in_thread
-from researchkit.project.citations import MAX_CITATIONS
 from researchkit.sessions.model import Answer, Memory, Problem
 from researchkit.sessions.store import storage_error
 
@@ -202,5 +201,4 @@ class MemberRun:
             return
         draft.notes.remove(_UNCHECKED)
         self._dialogue.memory.failed_citations = [each.as_failure for each in draft.citations if not each.verified]
-        if len(draft.citations) >= MAX_CITATIONS:
-            draft.notes.append(f"Only its first {MAX_CITATIONS} citations were checked.")
+        draft.notes += evidence.citation_notes(draft.citations)

@@ -12,7 +12,7 @@ from researchkit.config import log
 from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
 from researchkit.config.text import counted
-from researchkit.engine import quotas
+from researchkit.engine import confinement, quotas
 from researchkit.engine.context import TurnContext
 from researchkit.engine.jobs import SubmittedTurn
 from researchkit.engine.member import MemberRun
@@ -200,6 +200,7 @@ def _placeholder(label: str, member: Member) -> Answer:
 
 def run_turn(submitted: SubmittedTurn, rounds: Rounds, listener: Listener, should_stop: ShouldStop = never) -> Turn:
     """Run the turn to its end, or until it is told to stop or somebody cancels it. Returns it as it was stored."""
+    confinement.probe_early()
     session = submitted.session
     turn = submitted.turn
     recorder = Recorder(session, turn.turn, listener)

@@ -9,7 +9,6 @@ from researchkit.config.prompts import paragraphs, prompt
 from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
-from researchkit.modes import comparison, earlier_verdicts
 from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
 from researchkit.modes.mode import ALWAYS, CHANGES, PROJECT, SEVERAL_MEMBERS, Mode, NoOptions, NoResult
 from researchkit.sessions.model import Header, Policy, Turn
@@ -30,15 +29,17 @@ def _session_job(common: CommonOptions, seating: Seating) -> Job:
         if flag := next((name for name, value in vars(seating).items() if value), None):
             raise ResearchKitError(f"--{flag} applies to a follow-up.", "Add --session ID, or use --harnesses.")
         return _with_new_seats(job, common)
+    from researchkit.modes import earlier_verdicts
+
     require_same_members(job, common, "Use --add, --drop or --only, or start a new session.")
     added = [members.parse(spec) for spec in members.split(seating.add)]
     job.join = [member for member in added if isinstance(member, Member)]
     job.skipped = [member for member in added if isinstance(member, Skipped)]
     job.only = members.split(seating.only)
     job.drop = _once_each(seating.drop)
-    if seating.share and len(job.header().active) + len(job.join) < 2:
-        raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
     header = job.header()
+    if seating.share and len(header.active) + len(job.join) < 2:
+        raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
     asked = len(job.only) or len(header.active) + len(job.join) - len(job.drop)
     job.policy.compared = asked > 1
     job.policy.prompt = earlier_verdicts.in_conversation(job.session, job.question)
@@ -79,6 +80,8 @@ async def _rounds(run: Run) -> None:
 
 
 def _render(result: NoResult, turn: Turn) -> str:
+    from researchkit.modes import comparison
+
     return comparison.render(turn)
 
 

@@ -83,7 +83,7 @@ def _stored(item: Attachment) -> Attached:
 
 def _added_dirs(common: CommonOptions, session: Session | None, project: Path) -> list[Path]:
     """Those of the session, unless they have gone, and then the new ones."""
-    kept = [Path(folder) for folder in session.header().added_dirs] if session else []
+    kept = [Path(folder) for folder in session.header_as_found.added_dirs] if session else []
     new = [readable_dir(folder, "--add-dir") for folder in common.add_dirs]
     still_there = [folder for folder in kept if folder.is_dir() and real_path(folder) == folder]
     return [folder for folder in dict.fromkeys([*still_there, *new]) if not folder.is_relative_to(project)]
@@ -100,7 +100,7 @@ def _folder_notices(project: Path, added: list[Path], *, was_named: bool) -> lis
 
 
 def project_of(session: Session) -> Path:
-    folder = session.header().cwd
+    folder = session.header_as_found.cwd
     if not Path(folder).is_dir():
         message = f"The project of {session.id}, {folder}, is gone."
         raise ResearchKitError(message, "Say where it is now with --cwd DIR.")

@@ -49,6 +49,6 @@ def leave_for(conversation: Session, verdict: CountedVerdict) -> None:
 def in_conversation(session: Session, question: str) -> str | None:
     """The question, after the verdict that has been given since the last one, if there is one."""
     state = session.state()
-    if state.get("after_turn") != session.header().turn_count:
+    if state.get("after_turn") != session.header_as_found.turn_count:
         return None
     return paragraphs(prompt("verdict-given", verdict=tagged("verdict", state["verdict"])), question)

@@ -15,6 +15,7 @@ from researchkit.process.programs import Captured
 
 SUBMODULE = "160000"
 LINK = "120000"
+_GIT = ("git", "--literal-pathspecs", "--no-pager")
 _INERT = {
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
@@ -45,10 +46,23 @@ class GitError(ResearchKitError):
 
 
 def _environment(overrides: dict[str, str]) -> dict[str, str]:
-    env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_CONFIG_COUNT": str(len(overrides))}
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT_VARIABLES}
+    env |= {
+        "PATH": programs.search_path(),
+        "LC_ALL": "C",
+        "GIT_ALLOW_PROTOCOL": "",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_NO_LAZY_FETCH": "1",
+        "GIT_CONFIG_COUNT": str(len(overrides)),
+    }
     for index, (key, value) in enumerate(overrides.items()):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env
+
+
+def _look_up(folder: Path, *arguments: str) -> Captured:
+    """For a command that reads no working file, so that the repository's filters need not be found first."""
+    return programs.capture([*_GIT, *arguments], cwd=folder, env=_environment(_INERT))
 
 
 class Git:
@@ -58,7 +72,7 @@ class Git:
         self._index: list[IndexEntry] | None = None
         self._overrides = _INERT | _PLAIN_OUTPUT
         # A filter runs whenever git compares a working file, and no switch turns them all off.
-        configured = self.attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+        configured = _look_up(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
         self.filters = {key.removeprefix("filter.").rpartition(".")[0] for key in names(configured.stdout)}
         for driver in self.filters:
             self._overrides |= {f"filter.{driver}.{key}": "" for key in ("clean", "smudge", "process")}
@@ -66,19 +80,10 @@ class Git:
 
     def attempt(self, *arguments: str, stdin: bytes = b"", into: IO[bytes] | None = None) -> Captured:
         """For a command whose failure is an answer."""
-        env = {
-            name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT_VARIABLES
-        }
-        env |= {
-            "PATH": programs.search_path(),
-            "LC_ALL": "C",
-            "GIT_ALLOW_PROTOCOL": "",
-            **_environment(self._overrides),
-        }
+        env = _environment(self._overrides)
         if self.index_file:
             env["GIT_INDEX_FILE"] = str(self.index_file)
-        argv = ["git", "--literal-pathspecs", "--no-pager", *arguments]
-        return programs.capture(argv, cwd=self.folder, env=env, stdin=stdin, into=into)
+        return programs.capture([*_GIT, *arguments], cwd=self.folder, env=env, stdin=stdin, into=into)
 
     def run(self, *arguments: str, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
         """Its output. Raises GitError, so that a failure can never read as an empty result."""
@@ -161,7 +166,7 @@ def metadata_dirs(folder: Path) -> list[Path]:
         return []
     if (root / ".git").is_dir():
         return [(root / ".git").resolve()]
-    located = Git(folder).attempt("rev-parse", "--git-dir", "--git-common-dir")
+    located = _look_up(folder, "rev-parse", "--git-dir", "--git-common-dir")
     return [] if located.code else [(folder / os.fsdecode(line)).resolve() for line in located.stdout.splitlines()]
 
 
@@ -173,7 +178,7 @@ class Checkout(NamedTuple):
 def checkout_of(folder: Path) -> Checkout:
     if repository_root(folder) is None:
         return Checkout()
-    done = Git(folder).attempt("rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--")
+    done = _look_up(folder, "rev-parse", "HEAD", "--abbrev-ref", "HEAD", "--")
     if done.code:
         return Checkout()
     commit, branch = done.text.split("\n")[:2]

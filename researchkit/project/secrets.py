@@ -89,12 +89,17 @@ class Secrets:
                 return True
         return spelt.endswith("/config") and _is_bare_repository(os.path.dirname(path))
 
-    def hides(self, path: Path | str) -> bool:
-        """Whether this absolute path is hidden, or is another way to something that is."""
+    def hides(self, path: Path | str, *, search: bool = True) -> bool:
+        """Whether this absolute path is hidden, or is another way to something that is.
+
+        Without `search` only its names count. That is quick in any project, and not enough to show a file's content.
+        """
         real = os.path.realpath(path)
         is_folder = os.path.isdir(real)
         if any(self.names(spelling, is_folder=is_folder) for spelling in {os.path.normpath(path), real}):
             return True
+        if not search:
+            return False
         aliases = self.aliases()
         if aliases and not aliases.isdisjoint(map(_folded, (Path(real), *Path(real).parents))):
             return True

@@ -41,8 +41,11 @@ class Tree:
         self._listing = threading.Lock()
         self._names: list[str] | None = None
 
-    def locate(self, path: str) -> tuple["Tree", str]:
-        """The tree that holds `path`, and the real path within it. Links are resolved; nothing is opened."""
+    def locate(self, path: str, *, search: bool = True) -> tuple["Tree", str]:
+        """The tree that holds `path`, and the real path within it. Links are resolved; nothing is opened.
+
+        `search` is as in `Secrets.hides`.
+        """
         try:
             spelt = self.root / os.path.expanduser(path)
             real = self.resolve(spelt)
@@ -51,7 +54,7 @@ class Tree:
         tree = next((tree for tree in (self, *self.others) if real.is_relative_to(tree.root)), None)
         if tree is None:
             raise Outside
-        if self.secrets.hides(spelt):
+        if self.secrets.hides(spelt, search=search):
             raise Hidden
         relative = real.relative_to(tree.root).as_posix()
         return tree, "" if relative == "." else relative

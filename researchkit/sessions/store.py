@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -67,7 +67,7 @@ class Session:
         session.how_found = found.notices
         if foreign.is_the_original(session.id):
             session._copy_the_original()
-        actual = session.header().kind
+        actual = session.header_as_found.kind
         if kind is not None and actual != kind:
             hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
             raise ResearchKitError(f"{session.id} is of the kind {actual!r}, and this command needs {kind!r}.", hint)
@@ -158,6 +158,11 @@ class Session:
         while index.turn_file(self.folder, header.turn_count + 1).exists():  # a crash between the two writes
             header.turn_count += 1
         return header
+
+    @cached_property
+    def header_as_found(self) -> Header:
+        """Read once, to plan a turn by. Storing that turn reads it again, under the lock."""
+        return self.header()
 
     def turn_number(self, given: int | None) -> int:
         """`given` if there is such a turn; by default the newest."""

@@ -6,7 +6,7 @@ import pytest
 
 from researchkit.config import members
 from researchkit.config.endpoints import endpoint_named
-from researchkit.engine.quotas import reset_time
+from researchkit.engine.reset_times import reset_time
 from researchkit.modes import verdicts
 from researchkit.modes.review import checkers
 from researchkit.modes.review.findings import Finding, Report
