@@ -15,6 +15,7 @@ from researchkit.setup import pinned
 from tests import tools
 from tests.rig import FIVE, OLDEST, Rig
 
+pytest.register_assert_rewrite("tests.engine.chaos")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 node_version = cache(pinned.node_version)

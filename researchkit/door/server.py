@@ -57,6 +57,7 @@ class Door:
         self._socket = _listening_in(folder)
         self._limiter = anyio.Semaphore(_CALLS_AT_ONCE)
         self.was_listed = False  # the CLI has asked what the tools are
+        self.connections = 0  # that are open
 
     async def serve(self) -> None:
         """Until it is cancelled."""
@@ -87,9 +88,11 @@ class Door:
                     await stream.send(json.dumps(reply).encode() + b"\n")
 
         async with await UNIXSocketStream.from_socket(connection) as stream:
+            self.connections += 1
             with contextlib.suppress(*_GONE):
                 async for message in _requests(stream):
                     tasks.start_soon(answer, message)
+            self.connections -= 1
 
     async def _reply(self, message: Json) -> Json:
         params = _object_at(message, "params")

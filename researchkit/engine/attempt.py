@@ -16,7 +16,7 @@ from researchkit.engine.retries import Retries
 from researchkit.engine.staging import Staged
 from researchkit.harnesses import events
 from researchkit.harnesses.events import Answered, Ending, Event, Failed
-from researchkit.harnesses.failures import NO_TOOLS, SANDBOXED, Failure
+from researchkit.harnesses.failures import LOST_TOOLS, NO_TOOLS, SANDBOXED, Failure
 from researchkit.process import network
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 from researchkit.process.threads import in_thread
@@ -41,7 +41,7 @@ class Attempt:
         exact: bool,
     ) -> None:
         """With `exact`, the first sign of another model than the one requested ends the attempt."""
-        self._exact = exact
+        self._exact = exact and not staged.launch.renames_models
         self._staged = staged
         self._tools = tools
         self._reader = staged.launch.reader
@@ -51,6 +51,7 @@ class Attempt:
         self._note = note
         self._door: Door | None = None
         self._calls_served = 0
+        self._called_a_closed_door = False
         self._has_output = False
         self._sandbox_complaint: str | None = None
         self._child = Child(staged.command, self._on_stdout, self._on_stderr)
@@ -221,6 +222,7 @@ class Attempt:
                     self._compare(self.model)
                 case events.Called(doing):
                     self._progressed(doing)
+                    self._notice_a_closed_door()
                     self._stop_at_the_cap()
                 case events.Noted(text):
                     self._note(one_line(well_formed(text), 500))
@@ -234,6 +236,14 @@ class Attempt:
                 case _:
                     self._end(event)
 
+    def _notice_a_closed_door(self) -> None:
+        if self._door and not self._door.connections and self._has_unserved_calls:
+            self._called_a_closed_door = True
+
+    @property
+    def _has_unserved_calls(self) -> bool:
+        return self._reader.calls > self._calls_served
+
     def _stop_at_the_cap(self) -> None:
         cap = self._staged.request.max_turns
         if cap and self._reader.rounds >= cap and not self._staged.installed.harness.caps_turns:
@@ -243,7 +253,7 @@ class Attempt:
         asked = self._staged.request.model
         if asked and not any(same_model(name, model) for name in (asked, *self._staged.launch.model_names)):
             self.substitution = f"{model} was used in place of {asked}."
-            if self._exact and not self._staged.launch.renames_models:
+            if self._exact:
                 self._end(self._reader.fail("model", self.substitution)._replace(text=""))
 
     def _retry(self, event: events.Retrying) -> None:
@@ -264,8 +274,16 @@ class Attempt:
             ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
         if isinstance(ending, Answered) and self._door and not self._door.was_listed:
             ending = Failed(NO_TOOLS)
+        if isinstance(ending, Answered) and self._called_a_closed_door and self._has_unserved_calls:
+            ending = self._after_losing_its_tools(ending)
         if isinstance(ending, Failed) and ending.failure.kind == "network" and network.restricted():
             ending = Failed(SANDBOXED._replace(message=f"{SANDBOXED.message} {ending.failure.message}"), ending.text)
         self._ending = ending
         self._child.stop(self._staged.grace if isinstance(ending, Answered) else 0)
         self._ended.set()
+
+    def _after_losing_its_tools(self, answered: Answered) -> Ending:
+        if not self._calls_served:
+            return Failed(LOST_TOOLS, answered.text)
+        self._note("It lost the connection to its tools, so it may not have read all that it meant to.")
+        return answered

@@ -14,6 +14,7 @@ from researchkit.config.members import Member
 from researchkit.config.paths import cache_dir
 from researchkit.config.settings import Settings
 from researchkit.config.vendors import vendors, version_key
+from researchkit.engine.probe_cache import ProbeCache
 from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import CannotLaunch, Host, Probe
@@ -103,10 +104,21 @@ class Installed:
 
     def probe(self, probes: Mapping[str, Probe]) -> None:
         for key, probe in probes.items():
-            argv = [str(self.program), *probe.args]
-            done = programs.capture(argv, env=probe.env, stdin=probe.stdin.encode(), timeout=_PROBE_TIMEOUT)
-            output = done.text + done.stderr.decode(errors="replace")
+            output = self._output_of(key, probe)
             self.host = self.host._replace(probes={**self.host.probes, key: output})
+
+    def _output_of(self, key: str, probe: Probe) -> str:
+        variables = [probe.env.get(name) for name in ("HOME", *self.harness.variables)]
+        set_up = (self._identity, self.version, self.host.files, variables, probe.args)
+        cache = ProbeCache(f"{self.vendor.name}-{key}", depends_on=set_up)
+        if probe.keep_for and (earlier := cache.newer_than(probe.keep_for)):
+            return earlier
+        argv = [str(self.program), *probe.args]
+        done = programs.capture(argv, env=probe.env, stdin=probe.stdin.encode(), timeout=_PROBE_TIMEOUT)
+        output = done.text + done.stderr.decode(errors="replace")
+        if probe.keep_for and done.code == 0:
+            cache.keep(output)
+        return output
 
     def learn(self, rejected: Rejected) -> None:
         self.host = self.host._replace(rejected=[*self.host.rejected, rejected.option])

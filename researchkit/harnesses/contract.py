@@ -89,6 +89,7 @@ class Probe(NamedTuple):
     args: Sequence[str]
     env: Mapping[str, str]
     stdin: str = ""
+    keep_for: float = 0  # seconds for which its output may be used again, while the user's set-up stays the same
 
 
 class Account(NamedTuple):

@@ -13,7 +13,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Calls, Say
 from researchkit.rehearsal.world import SAMPLE_CODE, put
-from tests.rig import in_turn, reading
+from tests.rig import in_turn, reading, until
 
 pytestmark = pytest.mark.real
 
@@ -163,3 +163,29 @@ def test_citations_of_attachments_and_of_searched_lines_are_held_against_those(r
     citations = rig.ask("q", "claude", "--context-file", log).answer["citations"]
     assert [(each["verified"], each["opened"]) for each in citations] == [(True, True), (True, True)]
     assert calls.SAMPLE in rig.follow_up("again").answer["notes"][0]
+
+
+def losing_its_tools(rig):
+    def end_the_relay_then_read(request):
+        relays = [process for process in rig.processes() if "door.connect" in "".join(process.cmdline()[4:5])]
+        for relay in relays:
+            relay.kill()
+        until(lambda: not set(relays) & set(rig.processes()))
+        return calls.read(request)
+
+    return end_the_relay_then_read
+
+
+def test_a_member_that_loses_its_tools_connects_again_or_fails_and_does_not_answer_blind(rig, vendor):
+    rig.script(in_turn(losing_its_tools(rig), Say("It is fine.")))
+    answer = rig.ask("q", vendor, code=None).answer
+    assert answer["text"] == "It is fine."
+    if vendor in ("claude", "kimi"):
+        assert (answer["status"], answer["files_read"]) == ("answered", [calls.SAMPLE])
+    else:
+        assert "lost the connection to its tools" in answer["error"]["message"]
+
+
+def test_one_that_loses_them_after_reading_keeps_its_answer_with_a_note(rig):
+    rig.script(in_turn(calls.read, losing_its_tools(rig), Say("It is fine.")))
+    assert "lost the connection to its tools" in rig.ask("q", "codex").answer["notes"][0]

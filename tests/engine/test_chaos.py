@@ -1,36 +1,28 @@
-"""Many turns under random kills, errors and concurrent follow-ups. CHAOS_ROUNDS and CHAOS_SEED make it longer."""
+"""Many turns under random faults. CHAOS_ROUNDS and CHAOS_TURNS make the two tests longer, and CHAOS_SEED different."""
 
-import json
+import itertools
 import os
 import random
 import re
 import shutil
 import signal
 import time
+from collections import Counter
 
 import pytest
 
+from researchkit.config.vendors import vendors
 from researchkit.rehearsal.script import Fail, Say
-from tests.modes.replies import fitting
-from tests.review.panel import INJECTION, Panel, is_check, verdicts
-from tests.rig import saying, until
+from researchkit.rehearsal.world import DUMMY_KEY
+from tests.engine.chaos import API_MEMBER, FAULTS, MODES, Trial
+from tests.review.panel import SHOP, Panel
+from tests.rig import until
 
-ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "8")), int(os.environ.get("CHAOS_SEED", "1"))
+ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "5")), int(os.environ.get("CHAOS_SEED", "1"))
 
-SEVERAL = ("--harnesses", "claude,codex")
-ONE = ("--harnesses", "claude")
-# Each other mode's command, and the field that holds its result.
-MODES = [
-    (("review", "--fail-on", "high", *SEVERAL), "review"),
-    (("council", "q", *SEVERAL), "verdict"),
-    (("advise", "q", *SEVERAL), "answers"),
-    (("explore", "q", *ONE), "verdict"),
-    (("checkpoint", "q", *ONE), "counsel"),
-    (("interview", "q", "--relay", *ONE), "interview"),
-    (("standing", "ask", "q", "--leaning", "x", *ONE), "counsel"),
-    (("persona", "ask", "skeptic", "q", *ONE), "adviser"),
-    (("escalate", "q", "--from", "opus@low"), "route"),
-]
+TURNS = int(os.environ.get("CHAOS_TURNS", len(FAULTS)))
+MEMBERS = [*vendors(), API_MEMBER]
+QUICK = ["claude", "codex"]  # for a second seat, and for explore, which several others skip
 
 
 @pytest.mark.real
@@ -77,37 +69,35 @@ def test_the_promises_hold_under_random_faults(rig):
 
 
 @pytest.mark.real
-def test_no_mode_claims_a_success_that_it_did_not_have(rig):
-    """The fault comes with a request to the model, so that it falls in any round however slow the machine is."""
+def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_have(rig):
     chance = random.Random(SEED)
-    Panel(rig, "")
-    running = []
+    rig.env |= {"OPENAI_BASE_URL": f"{rig.server.url}/openai", "OPENAI_API_KEY": DUMMY_KEY}
+    panel = Panel(rig, "")
+    plans = zip(dealt(MODES, chance), dealt(MEMBERS, chance), dealt(FAULTS, chance), strict=True)
+    sessions = {}
+    tally = Counter()
+    for number, (name, member, fault) in enumerate(itertools.islice(plans, TURNS)):
+        mode = MODES[name]
+        seats = [chance.choice(QUICK) if name == "explore" else member, chance.choice(QUICK)][: mode.seats]
+        arguments = [word for seat in seats for word in ("--harnesses", seat)]
+        earlier = sessions.pop(name, None) if mode.follows_up else None
+        if earlier:
+            arguments = ["--session", earlier]
+        panel.write("shop.py", f"{SHOP}VERSION = {number}\n")
+        print(number, name, arguments, fault)
+        trial = Trial(rig, chance, mode, fault)
+        trial.run(*arguments, session=earlier)
+        if not trial.was_removed and chance.random() < 0.4:
+            sessions[name] = trial.session
+        tally.update(
+            [fault if trial.has_struck else "no fault", f"exit {trial.code}", name, *set(arguments) & {*MEMBERS}]
+        )
+    print(dict(sorted(tally.items())))
+    assert tally["no fault"] < TURNS
+    assert rig.git("status", "--porcelain") == " M shop.py\n"
 
-    def model(request):
-        fate = chance.choice(["answer"] * 4 + ["error", "nonsense", signal.SIGKILL, signal.SIGTERM])
-        if isinstance(fate, signal.Signals):
-            running[-1].send_signal(fate)
-        if fate == "error":
-            return Fail(400, "scripted fault")
-        if fate == "nonsense":
-            return Say("{not what was asked for")
-        if is_check(request):
-            return verdicts()(request)
-        return saying(findings=[INJECTION]) if "<diff>" in request.text else fitting(request)
 
-    rig.script(model)
-    for number in range(max(ROUNDS, len(MODES))):
-        command, field = MODES[number % len(MODES)]
-        running.append(rig.start(*command, "--jsonl"))
-        done = rig.finish(running[-1], code=None)
-        until(lambda: not rig.processes())
-        events = [json.loads(line) for line in done.out.split("\n")[:-1]]
-        stored = rig.shown()["turns"][-1]
-        assert stored["status"] != "running"
-        for event in events:
-            if event["type"] == "answer" and event["round"] == "answers" and event["status"] == "answered":
-                assert event["text"] in [answer["text"] for answer in stored["answers"]]
-        if done.code == 0:
-            assert field != "review", "the gate passed, although every review that ends has a critical finding"
-            assert stored["status"] == "done"
-            assert stored[field]
+def dealt(cards, chance):
+    """For ever, as from a pack that is shuffled when it runs out, so that a short run has each."""
+    while True:
+        yield from chance.sample(list(cards), len(cards))

@@ -20,8 +20,12 @@ REPORT = saying(problem="Callers hang.", assessment="Poor.", recommendations=["A
 
 
 def fitting(request):
+    return fitting_to(request.latest, otherwise=Say(f"said by {request.vendor}"))
+
+
+def fitting_to(prompt, *, otherwise):
     """Whichever the prompt's schema asks for."""
     marks = {"lone_findings": saying(verdict="Yes."), "would_change_mind": STANDING, '"assessment"': REPORT}
     marks |= {"<diff>": saying(findings=[])}
     marks |= {'"avoid"': COUNSEL, '"options"': QUESTION}
-    return next((reply for mark, reply in marks.items() if mark in request.latest), Say(f"said by {request.vendor}"))
+    return next((reply for mark, reply in marks.items() if mark in prompt), otherwise)

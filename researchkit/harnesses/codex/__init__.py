@@ -48,6 +48,8 @@ _OPTIONAL: Json = {
     "features.sleep_tool": False,
     "features.unbounded_connection_retries": False,
 }
+_LIST_MODELS = ("debug", "models")
+_CATALOG_SECONDS = 300  # as long as codex keeps its own copy
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -80,7 +82,7 @@ class Codex(Harness):
         """A resume with no model takes that day's default, so the default is learnt and then named."""
         if member.model or string(user.config(host), "model"):
             return {}
-        return self.flagship_probes(host)
+        return {"models": Probe(_LIST_MODELS, _environment(host), keep_for=_CATALOG_SECONDS)}
 
     def with_defaults(self, member: Member, host: Host) -> Member:
         config = user.config(host)
@@ -91,7 +93,7 @@ class Codex(Harness):
         return Member(self.name, model, member.effort or effort)
 
     def flagship_probes(self, host: Host) -> dict[str, Probe]:
-        return {"models": Probe(["debug", "models"], _environment(host))}
+        return {"models": Probe(_LIST_MODELS, _environment(host))}
 
     def available_flagship(self, flagship: Member, host: Host) -> Member:
         catalog = user.catalog(host)
