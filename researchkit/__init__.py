@@ -2,7 +2,7 @@
 
 from researchkit.errors import ResearchKitError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ResearchKitError",
     "__version__",

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -14,21 +15,54 @@ from researchkit.modes.persona_files import Fields
 from researchkit.rehearsal.world import put
 from researchkit.sessions.model import Answer
 from tests.modes.replies import fitting
+from tests.review.panel import INJECTION, Panel
+from tests.rig import reading
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 
 
-def test_the_wheel_has_every_preset_and_works_away_from_the_checkout(rig):
-    rig.run("-m", "hatchling", "build", "-t", "wheel", "-d", rig.root, program=sys.executable, cwd=ROOT)
+def test_the_wheel_has_every_preset(rig):
     site = rig.root / "site"
-    with zipfile.ZipFile(next(rig.root.glob("*.whl"))) as wheel:
+    with zipfile.ZipFile(built_wheel(rig)) as wheel:
         wheel.extractall(site)
     presets = [path.relative_to(ROOT) for path in (ROOT / "presets").rglob("*") if path.is_file()]
     assert [path for path in presets if not (site / "researchkit" / path).exists()] == []
+
+
+def built_wheel(rig):
+    rig.run("-m", "hatchling", "build", "-t", "wheel", "-d", rig.root, program=sys.executable, cwd=ROOT)
+    return next(rig.root.glob("*.whl"))
+
+
+def git_url(rig):
+    """Of a repository that holds the checkout as it is now."""
+    repository = rig.root / "repository"
+    for name in ("researchkit", "presets"):
+        shutil.copytree(ROOT / name, repository / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, repository)
+    rig.git("init", cwd=repository)
+    rig.commit(cwd=repository)
+    return f"git+{repository.as_uri()}"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("source", [built_wheel, git_url])
+def test_an_installed_copy_asks_and_reviews_away_from_the_checkout(rig, source):
+    site = rig.root / "site"
+    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-compile")
+    rig.run("-m", "pip", "install", *offline, "--target", site, source(rig), program=sys.executable)
     rig.env["PYTHONPATH"] = str(site)
-    assert all(found["path"].startswith(str(site)) for found in rig.run("persona", "list", "--json").json)
-    assert len(rig.run("council", "q", "--preset", "all", "--lenses", "--dry-run", "--json").json["members"]) == 5
+    installed = site / "bin/researchkit"
+    personas = rig.run("persona", "list", "--json", program=installed).json
+    assert {Path(persona["path"]).is_relative_to(site) for persona in personas} == {True}
+
+    rig.script(reading("It is at network_retry.py:3."))
+    assert rig.ask("q", "claude", program=installed).answer["citations"][0]["verified"]
+    panel = Panel(rig, "claude")
+    panel.script([INJECTION])
+    assert INJECTION["title"] in panel.run("--fail-on", "high", program=installed, code=4).out
 
 
 def test_the_command_reference_is_current():
@@ -51,6 +85,16 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     }
     assert [link for link in links if not link.exists()] == []
     assert set(pages[1:]) <= links
+
+
+def test_every_link_to_a_heading_finds_it():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for page in (ROOT / "README.md", *DOCS.glob("*.md")):
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text()):
+            assert anchor in anchors(page.parent / (target or page.name)), page.name
 
 
 @pytest.mark.real

@@ -19,7 +19,7 @@ from researchkit.sessions.store import Session
 
 
 def ask(question: str, **options: Unpack[types.AskOptions]) -> types.Turn:
-    """One turn of `advise-session`."""
+    """One turn of a conversation: every member reads the project and answers."""
     return calls.run("session", options, question=question)
 
 

@@ -95,7 +95,7 @@ class InterviewOptions(InProject, OneAdviser, total=False):
 
 class StandingOptions(InProject, OneAdviser, total=False):
     session: str | None
-    evidence: str | None
+    evidence: Texts | None
     blind: bool
     caller: str | None
 

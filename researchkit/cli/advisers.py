@@ -46,6 +46,7 @@ def checkpoint(**flags: Any) -> int:
 @click.option(
     "--from", "--caller", "caller", metavar="MODEL@EFFORT", help="Who is asking; found by itself inside Claude Code."
 )
+@options.cwd
 @options.context
 @options.running
 def escalate(**flags: Any) -> int:
@@ -78,7 +79,7 @@ def standing() -> None:
 @standing.command(cls=options.Asking)
 @options.words
 @click.option("--leaning", metavar="TEXT", required=True, help="What you would decide without advice. Stored first.")
-@click.option("--evidence", metavar="TEXT|FILE", help="What you know that bears on it. A file is attached.")
+@click.option("--evidence", metavar="TEXT|FILE", multiple=True, help="What you know that bears on it; repeatable.")
 @click.option("--blind", is_flag=True, help="Keep the leaning from the adviser.")
 @click.option(
     "--caller",
@@ -107,13 +108,13 @@ def ask(**flags: Any) -> int:
 @click.option("--why", metavar="TEXT", help="Why it did or did not.")
 @click.option("--outcome", metavar="TEXT", help="How it turned out; can be added later.")
 @options.as_json
-def record(reference: str, as_json: bool, **entry: Any) -> None:
+def record(reference: str, cwd: str | None, as_json: bool, **entry: Any) -> None:
     """Store the final decision at a point, and later its outcome."""
     from researchkit.cli import asking
     from researchkit.modes import decisions
     from researchkit.sessions.store import Session
 
-    found = Session.find(reference, decisions.KIND, project_dir(None))
+    found = Session.find(reference, decisions.KIND, project_dir(cwd))
     stored = decisions.record(found, decisions.Entry(**entry))
     asking.report(stored.as_json(), f"Recorded point {stored.point}.", "json" if as_json else "text")
 
@@ -123,12 +124,12 @@ def record(reference: str, as_json: bool, **entry: Any) -> None:
 @click.option("--run-turns", metavar="N", type=click.IntRange(0), help="The run's own turns, for comparison.")
 @click.option("--run-tokens", metavar="N", type=click.IntRange(0), help="The run's own tokens, for comparison.")
 @options.as_json
-def report(reference: str, run_turns: int | None, run_tokens: int | None, as_json: bool) -> None:
+def report(reference: str, cwd: str | None, run_turns: int | None, run_tokens: int | None, as_json: bool) -> None:
     """List the decision points, what changed, and the cost."""
     from researchkit.cli import asking
     from researchkit.modes import decisions
     from researchkit.sessions.store import Session
 
-    found = Session.find(reference, decisions.KIND, project_dir(None))
+    found = Session.find(reference, decisions.KIND, project_dir(cwd))
     value = decisions.report(found, run_turns, run_tokens)
     asking.report(value.model_dump(), decisions.render(value), "json" if as_json else "text")

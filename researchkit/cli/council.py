@@ -53,6 +53,7 @@ def council(**flags: Any) -> int:
 @click.command(cls=options.Asking)
 @click.argument("words", metavar="TOPIC", nargs=-1)
 @_chairing
+@options.cwd
 @options.context
 @options.running
 def explore(**flags: Any) -> int:

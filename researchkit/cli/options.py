@@ -35,7 +35,11 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_jsonl = click.option("--jsonl", "as_jsonl", is_flag=True, help="Print the turn's events as they happen, one a line.")
 format_name = click.option(
-    "--format", "format_name", metavar="FORMAT", help="A review as markdown, sarif, rdjson or github (annotations)."
+    "--format",
+    "format_name",
+    metavar="FORMAT",
+    callback=lambda ctx, param, name: "markdown" if name == "md" else name,
+    help="A review as markdown, sarif, rdjson or github (annotations).",
 )
 cwd = click.option("--cwd", metavar="DIR", help="The project; by default the current folder.")
 session = click.option(
@@ -43,6 +47,7 @@ session = click.option(
 )
 since = click.option("--since", metavar="AGE", help="Only from then on: such as 12h, 7d or 2026-01-31.")
 within = click.option("--cwd", metavar="DIR", help="Only sessions for this folder or one inside it.")
+last_of = click.option("--cwd", metavar="DIR", help="The folder whose newest session is last; by default this one.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
 words = click.argument("words", metavar="QUESTION", nargs=-1)
 members = together(
@@ -91,7 +96,7 @@ attaching = together(cwd, context, changes)  # for members that read no folder
 
 
 def session_id(command: Callable[..., Any]) -> Callable[..., Any]:
-    """ID, which may also be given as --session ID. The command gets it as `reference`."""
+    """ID, which may also be given as --session ID. The command gets it as `reference`, and `cwd` for `last`."""
 
     @functools.wraps(command)
     def with_one_id(*, reference: str | None, session: str | None, **flags: Any) -> Any:
@@ -102,6 +107,7 @@ def session_id(command: Callable[..., Any]) -> Callable[..., Any]:
     return together(
         click.argument("reference", metavar="ID", required=False, shell_complete=complete_ids),
         click.option("--session", metavar="ID", shell_complete=complete_ids, help="The same as giving ID."),
+        last_of,
     )(with_one_id)
 
 

@@ -49,10 +49,10 @@ def print_listing(query: index.Query, *, as_json: bool) -> int:
     return 0
 
 
-def _open(reference: str) -> "Session":
+def _open(reference: str, cwd: str | None) -> "Session":
     from researchkit.sessions.store import Session
 
-    return Session.find(reference, None, project_dir(None))
+    return Session.find(reference, None, project_dir(cwd))
 
 
 @sessions.command("list")
@@ -69,14 +69,23 @@ def list_sessions(search: str, since: str | None, limit: int | None, cwd: str | 
 @sessions.command()
 @options.session_id
 @_turn
-@click.option("--member", metavar="SEAT", help="One member's answers.")
+@click.option("--member", "--only", "member", metavar="SEAT", help="One member's answers.")
 @options.as_json
-def show(reference: str, number: int | None, member: str | None, as_json: bool) -> int:
+@options.format_name
+def show(
+    reference: str, cwd: str | None, number: int | None, member: str | None, as_json: bool, format_name: str | None
+) -> int:
     """Print a session's questions and answers."""
     from researchkit.display import documents
 
-    session = _open(reference)
+    session = _open(reference, cwd)
     header = session.header()
+    if format_name and as_json:
+        raise options.clash("--format", "--json")
+    if format_name not in (None, "markdown"):
+        if member is not None:
+            raise options.clash("--format", "--member")
+        return _print_in_format(session, session.turn_number(number), str(format_name))
     seats = [seat.seat for seat in header.seats]
     if member is not None and member not in seats:
         raise ResearchKitError(f"There is no seat {member!r} in this session.", suggest(member, seats))
@@ -92,6 +101,19 @@ def show(reference: str, number: int | None, member: str | None, as_json: bool) 
         _print_turn(session, header.kind, turn, member)
     streams.out(f"session_id: {session.id}")
     return 1 if damage else 0
+
+
+def _print_in_format(session: "Session", number: int, name: str) -> int:
+    from researchkit.modes import mode_of
+
+    turn = session.turn(number)
+    document = mode_of(session.header().kind).in_format(name, turn)
+    if turn.status == "running":
+        hint = f"Run: researchkit sessions wait {session.id} --format {name}"
+        raise ResearchKitError(f"Turn {number} is still running.", hint, exit_code=3)
+    if document:
+        streams.write(streams.STDOUT, f"{document}\n")
+    return 0
 
 
 def _print_turn(session: "Session", kind: str, turn: "Turn", only_seat: str | None) -> None:
@@ -134,14 +156,14 @@ def _print_progress(session: "Session", number: int, only_seat: str | None) -> N
 @options.as_json
 @options.as_jsonl
 @options.format_name
-def wait(reference: str, number: int | None, timeout: float | None, **flags: Any) -> int:
+def wait(reference: str, cwd: str | None, number: int | None, timeout: float | None, **flags: Any) -> int:
     """Print the newest turn's answers as they come."""
     from researchkit.cli.asking import exit_code, form_of, format_of
     from researchkit.display.screen import Screen
     from researchkit.engine.follow import follow
     from researchkit.process import signals
 
-    session = _open(reference)
+    session = _open(reference, cwd)
     header = session.header()
     number = session.turn_number(number)
     with signals.deferred() as interrupt:
@@ -158,11 +180,11 @@ def wait(reference: str, number: int | None, timeout: float | None, **flags: Any
 @sessions.command()
 @options.session_id
 @options.as_json
-def cancel(reference: str, as_json: bool) -> None:
+def cancel(reference: str, cwd: str | None, as_json: bool) -> None:
     """End a session's running and queued turns. Finished answers are kept."""
     from researchkit.engine import follow
 
-    session = _open(reference)
+    session = _open(reference, cwd)
     numbers = follow.cancel(session)
     if as_json:
         return streams.out_json({"session_id": session.id, "cancelled": numbers})
@@ -171,17 +193,25 @@ def cancel(reference: str, as_json: bool) -> None:
 
 
 @sessions.command()
-@click.argument("references", metavar="ID...", nargs=-1, required=True, shell_complete=options.complete_ids)
+@click.argument("references", metavar="ID...", nargs=-1, shell_complete=options.complete_ids)
+@click.option("--session", metavar="ID", multiple=True, shell_complete=options.complete_ids, help="The same as an ID.")
+@options.last_of
+@click.option("--dry-run", is_flag=True, help="Name them and remove nothing.")
 @options.as_json
-def rm(references: tuple[str, ...], as_json: bool) -> None:
+def rm(references: tuple[str, ...], session: tuple[str, ...], cwd: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove sessions, with the vendor state kept for them."""
     from researchkit.sessions import removal
 
-    ids = list(dict.fromkeys(index.resolve(reference, None, project_dir(None)).session_id for reference in references))
-    removal.remove(ids)
+    if not references and not session:
+        raise ResearchKitError("Say which sessions to remove.", "Give their ids, or last.")
+    found = [index.resolve(reference, None, project_dir(cwd)) for reference in (*references, *session)]
+    ids = list(dict.fromkeys(each.session_id for each in found))
+    if not dry_run:
+        removal.remove(ids)
     if as_json:
-        return streams.out_json({"removed": ids})
-    return streams.out("\n".join(f"Removed {session_id}" for session_id in ids))
+        return streams.out_json({"would_remove" if dry_run else "removed": ids})
+    done = "Would remove" if dry_run else "Removed"
+    return streams.out("\n".join(f"{done} {session_id}" for session_id in ids))
 
 
 @sessions.command()

@@ -26,6 +26,7 @@ _HOSTS = tuple(agent_hosts())
 @click.option("--harnesses", metavar="SPECS", multiple=True, help="Check only these.")
 @click.option("--preset", metavar="NAME", help="Check this preset's models and efforts.")
 @click.option("--max", "flagship", is_flag=True, help="Check the flagships.")
+@options.cwd
 @options.as_json
 @click.pass_context
 def doctor(
@@ -37,6 +38,7 @@ def doctor(
     harnesses: tuple[str, ...],
     preset: str | None,
     flagship: bool,
+    cwd: str | None,
     as_json: bool,
 ) -> int:
     """Check each CLI's version, login, models and layers. Only --probe spends tokens.
@@ -55,14 +57,14 @@ def doctor(
         options.refuse_others(ctx, "--drill", "drill", "harnesses", "as_json")
         return _run_drill(harnesses, as_json=as_json)
     choice = Choice(harnesses=harnesses, preset=preset, flagship=flagship)
-    return _run_doctor(choice, probe=probe, save=save, as_json=as_json)
+    return _run_doctor(choice, cwd, probe=probe, save=save, as_json=as_json)
 
 
-def _run_doctor(choice: "Choice", *, probe: bool, save: bool, as_json: bool) -> int:
+def _run_doctor(choice: "Choice", cwd: str | None, *, probe: bool, save: bool, as_json: bool) -> int:
     from researchkit.setup import report_text
     from researchkit.setup.doctor import examine
 
-    report = examine(choice, project_dir(None), probe=streams.err if probe else None, save=save)
+    report = examine(choice, project_dir(cwd), probe=streams.err if probe else None, save=save)
     for notice in report.notices:
         streams.err(notice)
     if as_json:

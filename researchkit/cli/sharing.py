@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.session_id
-@click.option("--format", "format_name", type=click.Choice(["md", "html"]), help="By default md, or as FILE ends.")
+@click.option(
+    "--format", "format_name", type=click.Choice(["md", "markdown", "html"]), help="By default md, or as FILE ends."
+)
 @click.option("-o", "--output", metavar="FILE", help="Write this new file, in place of standard output.")
-def export(reference: str, format_name: str | None, output: str | None) -> None:
+def export(reference: str, cwd: str | None, format_name: str | None, output: str | None) -> None:
     """Print a session as a document to send, without the paths of your project and your home."""
     from researchkit.display.export import exported
     from researchkit.sessions.store import Session
 
-    session = Session.find(reference, None, project_dir(None))
+    session = Session.find(reference, None, project_dir(cwd))
     if output:
         save_export(session, output, format_name)
     else:

@@ -40,6 +40,8 @@ class Document(NamedTuple):
 
 
 def exported(session: Session, format_name: str) -> str:
+    if format_name == "markdown":  # as a review's format is called
+        format_name = "md"
     if format_name not in FORMATS:
         raise ResearchKitError(f"There is no format {format_name!r}.", suggest(format_name, FORMATS))
     turns, damage = session.readable_turns()

@@ -1,4 +1,4 @@
-"""`advise-session` and `advise`: every member answers in its own words."""
+"""`ask` and `advise`: every member answers in its own words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

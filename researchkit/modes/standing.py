@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Self
@@ -56,7 +57,7 @@ class Counsel(BaseModel):
 @dataclass(frozen=True)
 class Options:
     leaning: str = ""
-    evidence: str | None = None  # text, or a file's name
+    evidence: str | Sequence[str] = ()  # each is text, or a file's name
     blind: bool = False
     caller: str | None = None
 
@@ -68,17 +69,17 @@ class Outcome(Advice):
 
 def _job(common: CommonOptions, options: Options) -> Job:
     leaning = checked_question(options.leaning, "leaning")
-    evidence = well_formed(options.evidence or "")
-    if options.evidence and _names_a_file(options.evidence):
-        common = common._replace(context_files=[options.evidence, *common.context_files])
-        evidence = ""
+    given = [options.evidence] if isinstance(options.evidence, str) else options.evidence
+    files = [each for each in given if _names_a_file(each)]
+    texts = [well_formed(each) for each in given if each not in files]
+    common = common._replace(context_files=[*files, *common.context_files])
     job = draft("standing", common, Policy(system=paragraphs(prompt("adviser"), prompt("standing"))))
-    if _FILE_NAME.fullmatch(evidence):
-        job.notices.append(f"There is no file {evidence}, so the evidence was sent as text.")
+    for name in filter(_FILE_NAME.fullmatch, texts):
+        job.notices.append(f"There is no file {name}, so the evidence was sent as text.")
 
     # The turn is stored before it is sent, so the leaning cannot be rewritten in the light of the advice.
     job.options = {"leaning": leaning, "blind": options.blind}
-    parts = {"evidence": evidence, "callers_leaning": leaning, "question": job.question}
+    parts = {"evidence": paragraphs(*texts), "callers_leaning": leaning, "question": job.question}
     if options.blind:
         del parts["callers_leaning"]
     job.policy.prompt = paragraphs(*(tagged(tag, text) for tag, text in parts.items() if text))

@@ -178,3 +178,30 @@ def test_an_id_is_an_argument_or_a_flag_but_not_both(rig, command):
 def test_escalate_takes_its_packet_in_quotes(rig):
     plan = rig.run("escalate", "Why is it slow?", "--caller", "opus@high", "--dry-run", "--json").json
     assert "Why is it slow?" in plan["members"][0]["prompt"]
+
+
+def test_last_is_taken_from_the_folder_that_cwd_names(rig):
+    rig.stub("claude", "init(); result('An answer.')")
+    session = rig.ask("q", "claude").id
+    for command in ("show", "wait", "cancel"):
+        rig.run("sessions", command, "last", cwd=rig.home, code=2)
+        assert rig.run("sessions", command, "last", "--cwd", rig.project, cwd=rig.home).id == session
+    exported = rig.run("sessions", "export", "last", "--format", "markdown", "--cwd", rig.project, cwd=rig.home)
+    assert exported.out == rig.run("sessions", "export", "last", "--format", "md").out
+    removing = ("sessions", "rm", "--session", "last", "--cwd", rig.project, "--json")
+    assert rig.run(*removing, "--dry-run", cwd=rig.home).json == {"would_remove": [session]}
+    assert rig.run(*removing, cwd=rig.home).json == {"removed": [session]}
+    assert "Say which" in rig.run("sessions", "rm", code=2).err
+
+
+@pytest.mark.parametrize("command", [("explore", "q"), ("escalate", "q", "--from", "opus@low")])
+def test_a_command_that_reads_no_project_is_still_filed_under_one(rig, command):
+    planned = rig.run(*command, "--cwd", rig.project, "--dry-run", "--json", cwd=rig.home).json
+    assert planned["cwd"] == str(rig.project)
+
+
+def test_a_standing_adviser_gets_each_piece_of_evidence(rig):
+    put(rig.project / "run.log", "a line of the log")
+    evidence = ("--evidence", "first fact", "--evidence", "run.log", "--evidence", "second fact")
+    planned = rig.run("standing", "ask", "q", "--leaning", "x", *evidence, "--dry-run", "--json").out
+    assert [text for text in ("first fact", "a line of the log", "second fact") if text not in planned] == []

@@ -225,3 +225,10 @@ def test_a_key_that_a_killed_turn_left_is_cleared_by_the_next_command(rig, vendo
     until(lambda: not rig.processes())
     rig.run("persona", "list")
     assert holding_the_key() == []
+
+
+@real
+@pytest.mark.every_harness
+def test_a_stream_that_closes_after_a_tool_call_is_not_taken_for_the_answer(rig, vendor):
+    rig.script(in_turn(calls.read, Say("Half of an", end="closed"), Say("The whole answer.")))
+    assert rig.ask("q", vendor).answer["text"] == "The whole answer."

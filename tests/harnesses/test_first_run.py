@@ -156,3 +156,18 @@ def test_gemini_is_ready_and_answers_with_a_key_that_only_it_has_stored(rig):
     assert rig.run(*doctor).json["harnesses"][0]["billing"] == "API key"
     rig.ask("q", "gemini")
     assert credential(rig, "gemini") == "stored-dummy"
+
+
+@pytest.mark.real
+def test_codex_is_asked_for_its_default_model_once_until_its_settings_change(rig):
+    real = (rig.root / "bin/codex").resolve()
+    counted = rig.root / "listings"
+    (rig.root / "bin/codex").unlink()
+    put(rig.root / "bin/codex", f'#!/bin/sh\n[ "$1" != debug ] || echo >>{counted}\nexec {real} "$@"\n').chmod(0o755)
+    models = {rig.ask("q", "codex").answer["requested_model"] for _ in range(2)}
+    assert len(models - {None}) == 1
+    assert counted.read_text() == "\n"
+    with (rig.home / ".codex/config.toml").open("a") as config:
+        config.write("\n# edited\n")
+    rig.ask("q", "codex")
+    assert counted.read_text() == "\n\n"

@@ -4,12 +4,13 @@ import threading
 import time
 
 import pytest
+from markdown_it import MarkdownIt
 
 from researchkit.errors import ResearchKitError
 from researchkit.modes.review import change, parts
 from researchkit.modes.review.mode import REVIEW
 from researchkit.rehearsal.script import Fail
-from tests.review.panel import SHOP
+from tests.review.panel import INJECTION, SHOP
 
 NAMES = ("shop.py", "staged.py", "untracked.py", "network_retry.py")
 
@@ -215,3 +216,20 @@ def test_huge_text_that_git_calls_binary_is_not_passed(panel):
     (panel.rig.project / "dump.sql").write_text("DROP TABLE users;\n" * 300_000, encoding="utf-16")
     panel.rig.commit()
     assert panel.review(code=1)["coverage"]["unreviewed"][0]["path"] == "dump.sql"
+
+
+def test_the_old_name_of_a_moved_file_stays_text(panel):
+    panel.write("<b>[old](new).py", SHOP + "# another\n")
+    panel.rig.commit()
+    panel.rig.git("mv", "<b>[old](new).py", "plain.py")
+    page = MarkdownIt().render(panel.run("--diff").out)
+    assert "from &lt;b&gt;[old](new).py" in page
+
+
+def test_a_stored_review_is_shown_in_any_format(panel):
+    panel.script([INJECTION])
+    session = panel.run("--format", "md").id
+    for name in ("sarif", "rdjson", "github"):
+        shown = panel.rig.run("sessions", "show", session, "--format", name).out
+        assert INJECTION["title"] in shown
+        assert shown == panel.rig.run("sessions", "wait", session, "--format", name).out

@@ -38,12 +38,14 @@ _CONSUMER_LOGIN = (
     "Google is reported to have ended Gemini CLI access for free, AI Pro and Ultra logins. "
     "Set GEMINI_API_KEY, or use an enterprise login."
 )
+_BROKEN = "The connection broke in the middle of its reply."
 _FALLING_BACK = "Its Google login does not work, so it goes on with your API key, which may be billed."
 
 
 class _Telemetry(NamedTuple):
     finish_reason: str | None  # of the last reply
     retried: bool
+    ended_early: bool  # the last reply lacks the usage that ends a stream, although an earlier one had it
 
 
 class GeminiReader(Reader):
@@ -181,11 +183,13 @@ class GeminiReader(Reader):
     def confirm(self, answered: Answered, records: Records) -> Ending:
         """Its stream passes a cut reply as complete, and joins an abandoned reply to the one that replaced it."""
         telemetry = _read_telemetry(records(TELEMETRY))
+        if telemetry.ended_early:
+            return Failed(classify("gemini", _BROKEN), self.said)
         if telemetry.retried:
             chat_file = CHATS.format(id=self._session_id[:8])
             recorded = _recorded_replies(records(chat_file))
             if not recorded:
-                return Failed(classify("gemini", "The connection broke in the middle of its reply."), self.said)
+                return Failed(classify("gemini", _BROKEN), self.said)
             *earlier, last = recorded
             final = _as_streamed(last, self.replies[-1])
             self.replies = [[text] for text in (*earlier, final)]
@@ -200,6 +204,7 @@ def _read_telemetry(lines: Iterator[str]) -> _Telemetry:
     """The file is indented JSON, read here from its end. Each reply lists one reason for each of its chunks."""
     finish_reason = None
     retried = False
+    has_usage = []  # for each reply, the newest first
     last_in_list = ""
     previous = ""
     for line in map(str.strip, lines):
@@ -209,8 +214,11 @@ def _read_telemetry(lines: Iterator[str]) -> _Telemetry:
             finish_reason = last_in_list.strip('"')
         if line.startswith('"event.name"') and ("retry" in line or "api_error" in line):
             retried = True
+        if line.startswith('"input_token_count":'):
+            has_usage.append(line.rstrip(",") != '"input_token_count": 0')
         previous = line
-    return _Telemetry(finish_reason, retried)
+    ended_early = any(has_usage) and not has_usage[0]
+    return _Telemetry(finish_reason, retried, ended_early)
 
 
 def _recorded_replies(lines: Iterator[str]) -> list[str]:

@@ -144,7 +144,7 @@ def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
     lines = []
     if not coverage.finished:
         lines.append("The review did not get to its end. Going on does not repeat what was finished.")
-    lines += [f"Not reviewed ({reason}): {quote(names)}" for reason, names in _by_reason(coverage.unreviewed)]
+    lines += [f"Not reviewed ({quote(reason)}): {quote(names)}" for reason, names in _by_reason(coverage.unreviewed)]
     for failure in coverage.failures:
         error = failure.error
         lines.append(f"{failure.seat}, as a {failure.role} ({error.kind}): {quote(f'{error.message} {error.hint}')}")
@@ -154,7 +154,7 @@ def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
             lines.append(f"{seat} reviewed {count:,} of {counted(coverage.files, 'file')}.")
     if coverage.unchecked:
         lines.append(f"Nobody checked {_numbers(coverage.unchecked)}.")
-    lines += [f"Only named ({reason}): {quote(names)}" for reason, names in _by_reason(coverage.skipped)]
+    lines += [f"Only named ({quote(reason)}): {quote(names)}" for reason, names in _by_reason(coverage.skipped)]
     return lines
 
 
