@@ -12,11 +12,13 @@ from researchkit.project.citation_forms import Mention, mentions
 from researchkit.sessions.model import Citation
 
 _DEEPEST_HEADING = 6
-_LOCAL_LINK = re.compile(
-    rf"{CODE_SPAN}|"
-    r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]\(<?(?:file://)?(?![a-z]+://|mailto:)(?P<path>[^()<>#`\n]{1,500}?)"
-    r"(?:#L|:)(?P<first>\d+)(?:[:C]\d+)?(?:-L?(?P<last>\d+))?>?\)"
-)
+# A link to lines of a file, such as [the cap](file:///app/retry.py#L3-L5) or [retry.py](retry.py:3:10).
+_LABEL = r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]"
+_LOCAL_PATH = r"(?:file://)?(?![a-z]+://|mailto:)(?P<path>[^()<>#`\n]{1,500}?)"
+_COLUMN = r"[:C]\d+"
+_LINES = rf"(?:#L|:)(?P<first>\d+)(?:{_COLUMN})?(?:-L?(?P<last>\d+))?"
+_LOCAL_LINK = re.compile(rf"{CODE_SPAN}|{_LABEL}\(<?{_LOCAL_PATH}{_LINES}>?\)")  # code matches, to be passed over
+# What may follow a cited place and still belong to it: a closing backtick, a link's target, and closing brackets.
 _REST_OF_A_LINK_OR_SPAN = re.compile(r"`?(?:\]\([^()\n]*\))?>?\)?")
 
 

@@ -92,14 +92,17 @@ def _may_be_new(finding: Finding, earlier: Finding, strength: float, plan: Plan)
     """A line that was just written can have a new defect that sounds like an old one. If not, a checker can say so."""
     if finding.line is None or not plan.is_fresh(finding.path, finding.line, margin=0):
         return False
-    if any((report.title, report.line) == (finding.title, finding.line) for report in earlier.reports):
+    is_an_exact_repeat = any((report.title, report.line) == (finding.title, finding.line) for report in earlier.reports)
+    if is_an_exact_repeat:
         return False
-    if strength < grouping.SAME_AS_EARLIER and is_at_least(finding.severity, "high"):
+    is_only_alike = strength < grouping.SAME_AS_EARLIER
+    if is_only_alike and is_at_least(finding.severity, "high"):  # too grave to lose to a doubtful match
         return True
     if earlier.line is None or earlier.line == finding.line:
         return False
-    is_still_elsewhere = not plan.is_fresh(earlier.path, earlier.line, margin=0)
-    return is_still_elsewhere or abs(earlier.line - finding.line) > _COULD_REVIVE
+    earlier_line_is_untouched = not plan.is_fresh(earlier.path, earlier.line, margin=0)
+    is_far_away = abs(earlier.line - finding.line) > _COULD_REVIVE
+    return earlier_line_is_untouched or is_far_away
 
 
 def _report_again(earlier: Finding, repeat: Finding, plan: Plan) -> None:
