@@ -1,4 +1,4 @@
-# These run the researchkit on your PATH, with your own logins. See docs/review.md.
+# These run the researchkit on your PATH, with your own logins. See docs/gate.md.
 - id: researchkit-review
   name: researchkit review of the staged changes
   entry: researchkit review --staged --continue

@@ -1,6 +1,8 @@
 """The rows about how long a turn takes."""
 
 import json
+import select
+import sys
 import time
 
 import pexpect
@@ -35,7 +37,7 @@ def three_members(ours: World, theirs: World) -> None:
         began = time.perf_counter()
         process = start(ours, [COMMAND, "ask", QUESTIONS[0]])
         assert process.stdout
-        process.stdout.readline()
+        select.select([process.stdout], [], [])
         shown = time.perf_counter() - began
         finish(process)
         first = time.perf_counter() - began
@@ -80,6 +82,8 @@ def review(stage: World) -> None:
 
     stage.server.script = model
     pairs = paired(lambda: timed(stage, COMMAND, "review", "--diff"), lambda: timed(stage, COMMAND, "ask", "q"))
+    if not any("<to_check>" in request.text for request in stage.server.requests):
+        sys.exit("The review checked no finding.")
     ratio("A review by three members with its check, against their `ask`", "", pairs)
 
 

@@ -36,6 +36,11 @@ def pytest_configure(config):
         raise pytest.UsageError("CI needs network namespaces, to keep the CLIs on loopback.")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because many tests spend part of their time waiting for a retry or a signal."""
+    return (os.cpu_count() or 1) + 1
+
+
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

@@ -67,6 +67,8 @@ class ReviewOptions(InProject, Members, total=False):
     dismiss: int | Sequence[int]
     why: str | None
     reopen: int | Sequence[int]
+    add: Texts
+    drop: Texts
     checker: str | None
     no_check: bool
     jobs: int | None

@@ -82,8 +82,8 @@ def standing() -> None:
 @click.option("--evidence", metavar="TEXT|FILE", multiple=True, help="What you know that bears on it; repeatable.")
 @click.option("--blind", is_flag=True, help="Keep the leaning from the adviser.")
 @click.option(
-    "--caller",
     "--from",
+    "--caller",
     "caller",
     metavar="SPEC",
     help="Who you are, so that the adviser is of another family.",

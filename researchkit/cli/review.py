@@ -20,10 +20,12 @@ from researchkit.cli import options
 @options.format_name
 @options.session
 @click.option("--continue", "resume", is_flag=True, help="Go on with this branch's review, or start one.")
-@click.option("--dismiss", metavar="N", multiple=True, help="Set this finding aside for good; repeatable.")
+@click.option("--dismiss", metavar="N", multiple=True, help="Set this finding aside in this review; repeatable.")
 @click.option("--why", metavar="TEXT", help="The reason for --dismiss.")
 @click.option("--reopen", metavar="N", multiple=True, help="Make this finding open again; repeatable.")
 @options.members
+@click.option("--add", metavar="SPEC", multiple=True, help="Add this member to a review that goes on.")
+@click.option("--drop", metavar="SEAT", multiple=True, help="Retire this member from it.")
 @click.option("--checker", metavar="SPEC", help="Who checks; by default a member of another vendor than the finder.")
 @click.option("--no-check", is_flag=True, help="Leave the findings unchecked.")
 @click.option("--jobs", metavar="N", type=int, help="How many members may run at once; by default 6.")

@@ -111,6 +111,8 @@ def _print_in_format(session: "Session", number: int, name: str) -> int:
     if turn.status == "running":
         hint = f"Run: researchkit sessions wait {session.id} --format {name}"
         raise ResearchKitError(f"Turn {number} is still running.", hint, exit_code=3)
+    if not document and turn.status != "done":
+        raise ResearchKitError(f"Turn {number} ended before it had a result.", "Run the review again.", exit_code=1)
     if document:
         streams.write(streams.STDOUT, f"{document}\n")
     return 0
@@ -217,12 +219,13 @@ def rm(references: tuple[str, ...], session: tuple[str, ...], cwd: str | None, d
 @sessions.command()
 @click.option("--older-than", metavar="AGE", required=True, help="Since its last turn: such as 12h, 30d or 8w.")
 @click.option("--dry-run", is_flag=True, help="List them and remove nothing.")
+@options.within
 @options.as_json
-def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
+def prune(older_than: str, cwd: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove old sessions. Running, damaged and newer-format ones are left."""
     from researchkit.sessions import removal
 
-    rows = removal.older_than(older_than)
+    rows = removal.older_than(older_than, cwd)
     ids = [row["session_id"] for row in rows]
     if not dry_run:
         removal.remove(ids)

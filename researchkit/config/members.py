@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from researchkit.config.endpoints import endpoint_names, row_of
 from researchkit.config.families import family_of
-from researchkit.config.paths import bundled_dir
+from researchkit.config.paths import bundled_dir, settings_path
 from researchkit.config.vendors import data, vendor_named, vendor_of_model, vendors
 from researchkit.errors import ResearchKitError, closest
 
@@ -105,12 +105,20 @@ def _skipped(spec: str, name: str) -> Skipped:
         return Skipped(spec, "an endpoint needs a model.", f"Write {name.lower()}:MODEL.")
     if name in (path.stem for path in bundled_dir().glob("*.toml")):
         return Skipped(spec, "it is a preset, not a harness.", f"Use --preset {name}.")
+    if "://" in spec:
+        return Skipped(spec, "it is an address.", f"Put it in {settings_path()}, as the base_url of [endpoints.NAME].")
     known = [*vendors(), *endpoint_names()]
     if (match := closest(name, known)) and not vendor_of_model(name):
         return Skipped(spec, "it is not a harness.", f"Did you mean {match}?")
     if spellings := _ways_to_seat(spec):
-        return Skipped(spec, "it is a model id, and does not say who serves it.", f"Did you mean {spellings}?")
-    return Skipped(spec, "it is not a harness.", f"The harnesses and endpoints are {', '.join(known)}.")
+        reason = "it is a model id, and does not say who serves it."
+        hint = f"Did you mean {spellings}?"
+    else:
+        reason = "it is not a harness."
+        hint = f"The harnesses and endpoints are {', '.join(known)}."
+    if spec.startswith(f"{name}:") and name.isalpha():
+        hint += f" If {name} is an endpoint of your own, add [endpoints.{name}] to {settings_path()}."
+    return Skipped(spec, reason, hint)
 
 
 def _ways_to_seat(model_id: str) -> str | None:

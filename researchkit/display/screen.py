@@ -95,18 +95,12 @@ class Screen:
         self.trouble(turn)
 
     def trouble(self, turn: Turn) -> None:
-        asked = [answer for answer in turn.answers if answer.harness]
         if turn.error:
             self.notice(f"{turn.error.message} {turn.error.hint}")
         elif turn.status == "cancelled" and not self._mode.answers_are_output:
             self.notice("It was cancelled before it had its result.")
-        elif (
-            asked
-            and turn.status == "failed"
-            and all(answer.error and answer.error.kind == "not_installed" for answer in asked)
-        ):
-            ways_on = "Install one as shown, seat an API model with --harnesses, or try `researchkit demo`."
-            self.notice(f"No CLI that was asked is installed. {ways_on}")
+        if advice := _about_missing_clis(turn):
+            self.notice(advice)
 
     def close(self, interrupted: Callable[[], bool]) -> None:
         self._tasks.put(None)
@@ -124,8 +118,7 @@ class Screen:
 
     def _is_merely_missing(self, answer: Answer) -> bool:
         """In a terminal that takes one line. A pipe keeps its section for each member."""
-        is_missing = answer.error is not None and answer.error.kind == "not_installed" and answer.harness in vendors()
-        return is_missing and self._form == "text" and streams.is_terminal(streams.STDOUT)
+        return _is_a_missing_cli(answer) and self._form == "text" and streams.is_terminal(streams.STDOUT)
 
     def _print(self, task: Callable[[], None]) -> None:
         self._tasks.put(self._clear)
@@ -174,6 +167,23 @@ class Screen:
             streams.err(f"{self._id} is still running: {'; '.join(doings) or 'waiting'}")
         elif rows:
             self._rows.draw(rows)
+
+
+def _about_missing_clis(turn: Turn) -> str | None:
+    asked = [answer for answer in turn.answers if answer.harness]
+    missing = [answer for answer in asked if _is_a_missing_cli(answer)]
+    if not missing:
+        return None
+    if len(missing) == len(asked):
+        ways_on = "Install one as shown, seat an API model with --harnesses, or try `researchkit demo`."
+        return f"No CLI that was asked is installed. {ways_on}"
+    if turn.turn == 1:
+        return "To ask only the CLIs that you have from now on, run: researchkit doctor --save"
+    return None
+
+
+def _is_a_missing_cli(answer: Answer) -> bool:
+    return answer.error is not None and answer.error.kind == "not_installed" and answer.harness in vendors()
 
 
 def print_document(document: documents.Json, form: Form) -> None:

@@ -57,7 +57,10 @@ class Door:
         self._socket = _listening_in(folder)
         self._limiter = anyio.Semaphore(_CALLS_AT_ONCE)
         self.was_listed = False  # the CLI has asked what the tools are
-        self.connections = 0  # that are open
+        self.calls_received = 0
+        self.replies_delivered = 0  # to calls
+        self.is_cut_off = False  # the CLI's latest call got no reply, because the relay was gone
+        self._connections = 0
 
     async def serve(self) -> None:
         """Until it is cancelled."""
@@ -69,6 +72,11 @@ class Door:
                     with contextlib.suppress(BlockingIOError, ConnectionError):
                         connection, _ = self._socket.accept()
                         tasks.start_soon(self._converse, connection, tasks)
+
+    def expect_calls(self, count: int) -> None:
+        """The CLI says that it has made so many."""
+        if count > self.calls_received and not self._connections:
+            self.is_cut_off = True
 
     async def _warm_up(self) -> None:
         await anyio.sleep(_OTHERS_START)
@@ -83,16 +91,21 @@ class Door:
         async def answer(message: Json) -> None:
             outcome = await self._reply(message)
             reply = {"jsonrpc": "2.0", "id": message["id"], **outcome}
+            was_delivered = False
             with contextlib.suppress(*_GONE, anyio.ClosedResourceError):
                 async with sending:
                     await stream.send(json.dumps(reply).encode() + b"\n")
+                was_delivered = True
+            if message["method"] == "tools/call":
+                self.replies_delivered += was_delivered
+                self.is_cut_off = not was_delivered
 
         async with await UNIXSocketStream.from_socket(connection) as stream:
-            self.connections += 1
+            self._connections += 1
             with contextlib.suppress(*_GONE):
                 async for message in _requests(stream):
                     tasks.start_soon(answer, message)
-            self.connections -= 1
+            self._connections -= 1
 
     async def _reply(self, message: Json) -> Json:
         params = _object_at(message, "params")
@@ -112,6 +125,7 @@ class Door:
         return {"error": {"code": -32601, "message": "Method not found"}}
 
     async def _call(self, name: str, given: Json) -> Json:
+        self.calls_received += 1
         advice = await self._on_call(self._tools.activity(name, given))
         async with self._limiter:
             result = await in_thread(lambda: self._tools.call(name, given))

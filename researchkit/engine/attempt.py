@@ -51,7 +51,7 @@ class Attempt:
         self._note = note
         self._door: Door | None = None
         self._calls_served = 0
-        self._called_a_closed_door = False
+        self._calls_announced = 0  # of our tools, in the CLI's own output
         self._has_output = False
         self._sandbox_complaint: str | None = None
         self._child = Child(staged.command, self._on_stdout, self._on_stderr)
@@ -222,7 +222,8 @@ class Attempt:
                     self._compare(self.model)
                 case events.Called(doing):
                     self._progressed(doing)
-                    self._notice_a_closed_door()
+                    if not doing:  # what it does through the door, the door reports
+                        self._expect_at_the_door()
                     self._stop_at_the_cap()
                 case events.Noted(text):
                     self._note(one_line(well_formed(text), 500))
@@ -236,13 +237,10 @@ class Attempt:
                 case _:
                     self._end(event)
 
-    def _notice_a_closed_door(self) -> None:
-        if self._door and not self._door.connections and self._has_unserved_calls:
-            self._called_a_closed_door = True
-
-    @property
-    def _has_unserved_calls(self) -> bool:
-        return self._reader.calls > self._calls_served
+    def _expect_at_the_door(self) -> None:
+        self._calls_announced += 1
+        if self._door:
+            self._door.expect_calls(self._calls_announced)
 
     def _stop_at_the_cap(self) -> None:
         cap = self._staged.request.max_turns
@@ -274,16 +272,16 @@ class Attempt:
             ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
         if isinstance(ending, Answered) and self._door and not self._door.was_listed:
             ending = Failed(NO_TOOLS)
-        if isinstance(ending, Answered) and self._called_a_closed_door and self._has_unserved_calls:
-            ending = self._after_losing_its_tools(ending)
+        if isinstance(ending, Answered) and self._door and self._door.is_cut_off:
+            ending = self._after_losing_its_tools(ending, self._door)
         if isinstance(ending, Failed) and ending.failure.kind == "network" and network.restricted():
             ending = Failed(SANDBOXED._replace(message=f"{SANDBOXED.message} {ending.failure.message}"), ending.text)
         self._ending = ending
         self._child.stop(self._staged.grace if isinstance(ending, Answered) else 0)
         self._ended.set()
 
-    def _after_losing_its_tools(self, answered: Answered) -> Ending:
-        if not self._calls_served:
+    def _after_losing_its_tools(self, answered: Answered, door: Door) -> Ending:
+        if not door.replies_delivered:
             return Failed(LOST_TOOLS, answered.text)
         self._note("It lost the connection to its tools, so it may not have read all that it meant to.")
         return answered

@@ -97,7 +97,10 @@ def _planned_member(job: Job, turn: Turn, placeholder: Answer, member: Member, t
     failure = briefing.too_long(member.harness, briefed.prompt)
     settings = load_settings()
     try:
-        member = harness_named(member.harness).with_defaults(member, host_for(member.harness, settings))
+        harness = harness_named(member.harness)
+        if harness.helper_module:
+            harness.own_version()  # its library may be missing
+        member = harness.with_defaults(member, host_for(member.harness, settings))
         require_layers(settings)
     except CannotLaunch as error:
         failure = error.failure

@@ -63,7 +63,7 @@ NO_TOOLS = Failure(
     "Its tools did not connect, so it would have answered without seeing anything.",
     "Run with RESEARCHKIT_LOG=debug to see why. A managed policy may forbid the MCP server called project.",
 )
-LOST_TOOLS = Failure("vendor", "It lost the connection to its tools before it had seen anything.", "Ask again.")
+LOST_TOOLS = Failure("vendor", "It lost the connection to its tools, and saw nothing that it asked for.", "Ask again.")
 CUT_OFF = Failure(
     "limit",
     "Its reply was cut off at the model's cap on output.",

@@ -9,7 +9,7 @@ from researchkit.config.prompts import paragraphs, prompt
 from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
-from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen
+from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen, seat_names
 from researchkit.modes.mode import ALWAYS, CHANGES, PROJECT, SEVERAL_MEMBERS, Mode, NoOptions, NoResult
 from researchkit.sessions.model import Header, Policy, Turn
 from researchkit.sessions.store import Session, storage_error
@@ -36,7 +36,7 @@ def _session_job(common: CommonOptions, seating: Seating) -> Job:
     job.join = [member for member in added if isinstance(member, Member)]
     job.skipped = [member for member in added if isinstance(member, Skipped)]
     job.only = members.split(seating.only)
-    job.drop = _once_each(seating.drop)
+    job.drop = seat_names(seating.drop)
     header = job.header()
     if seating.share and len(header.active) + len(job.join) < 2:
         raise ResearchKitError("There is no other member whose answer could be shared.", "Seat one with --add SPEC.")
@@ -57,16 +57,12 @@ def change_seats(session: Session, add: Sequence[str], drop: Sequence[str]) -> H
     """Between turns: nobody is asked."""
     try:
         with session.amending() as header:
-            reseat(header, [*map(members.parse_one, members.split(add))], _once_each(drop))
+            reseat(header, [*map(members.parse_one, members.split(add))], seat_names(drop))
             if not header.active:
                 raise nobody_left()
     except OSError as error:
         raise storage_error(error) from None
     return header
-
-
-def _once_each(seats: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(seat.lower() for seat in members.split(seats)))
 
 
 def _cold_job(common: CommonOptions, options: NoOptions) -> Job:

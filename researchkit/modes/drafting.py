@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from researchkit.config import members
 from researchkit.config.members import Member
 from researchkit.config.paths import project_dir, readable_dir, real_path, repository_root
 from researchkit.config.presets import Choice
@@ -122,6 +123,11 @@ def seat_chosen(job: Job, common: CommonOptions) -> Job:
     job.join, job.skipped, notices = preflight.choose(common.choice, load_settings(), job.cwd)
     job.notices += notices
     return job
+
+
+def seat_names(given: Sequence[str]) -> list[str]:
+    """Each once, however they were separated."""
+    return list(dict.fromkeys(seat.lower() for seat in members.split(given)))
 
 
 def require_same_members(job: Job, common: CommonOptions, hint: str) -> None:

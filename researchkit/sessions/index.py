@@ -210,4 +210,5 @@ def _about_last(chosen: Row, newest: Row) -> tuple[str, ...]:
     which = f'Going on with {chosen["session_id"]}: "{one_line(chosen["title"], 40)}"'
     if newest is chosen:
         return (which,)
-    return (which, f"A newer session of the kind {newest['kind']} exists here: {newest['session_id']}.")
+    command = "ask" if newest["kind"] == "session" else newest["kind"]
+    return (which, f"A newer session of `{command}` exists here: {newest['session_id']}.")

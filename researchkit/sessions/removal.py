@@ -26,9 +26,9 @@ def remove(ids: Sequence[str]) -> None:
         shutil.rmtree(doomed)
 
 
-def older_than(age: str) -> list[index.Row]:
+def older_than(age: str, folder: str | None = None) -> list[index.Row]:
     limit = ages.ago(age)
-    old = [row for row in index.listing()[0] if row["updated_at"] < limit]
+    old = [row for row in index.listing(index.Query(folder=folder))[0] if row["updated_at"] < limit]
     ours = [row for row in old if not foreign.is_the_original(row["session_id"])]
     return [row for row in ours if not index.live_turns(sessions_dir() / row["session_id"])]
 

@@ -57,8 +57,10 @@ def _find_installed(names: Sequence[str]) -> dict[str, Path]:
         elif names:
             raise _not_installed(name)
     if not installed:
-        first_vendor = next(iter(vendors()))
-        raise _not_installed(first_vendor)
+        hint = f"An API member needs no drill. To get a CLI, run `{next(iter(vendors().values())).install}`."
+        raise ResearchKitError(
+            "No CLI is installed, so there is nothing to drill.", hint, kind="not_installed", exit_code=1
+        )
     return installed
 
 

@@ -33,9 +33,24 @@ def doctor(report: DoctorReport) -> str:
         _section("Models", models),
         _section("Limits", limits),
         _section("Files", files),
-        _probe(report.probe),
+        _section("Next", _next_steps(report)),
+        _probe(report.probe) if report.probe is not None or any(check.ready for check in checks) else None,
         _saved(report.saved),
     )
+
+
+def _next_steps(report: DoctorReport) -> list[str]:
+    if report.ok:
+        return []
+    ready = [check.harness for check in report.harnesses if check.ready]
+    if ready:
+        return [f"One member is enough. To ask only {', '.join(ready)} from now on, run: researchkit doctor --save"]
+    if any(check.installed for check in report.harnesses):
+        return []
+    return [
+        "Install one of those CLIs, or use an API: researchkit doctor --save --harnesses ollama:MODEL",
+        "In place of ollama you can name openai, anthropic, google, openrouter or an endpoint in your config.",
+    ]
 
 
 def _exhausted_quotas(checks: list[HarnessCheck]) -> list[str]:

@@ -28,6 +28,9 @@ def save(report: DoctorReport, chosen: list[Member], settings: Settings, *, only
             members += answered
     if not members:
         hint = "Run `researchkit doctor` for the fixes, or name an API model: --harnesses ollama:MODEL."
+        problems = [problem for check in report.harnesses if check.chosen for problem in check.problems]
+        if only_chosen and problems:
+            hint = f"{problems[0].message} {problems[0].hint}"
         raise ResearchKitError("No member is ready, so nothing was saved.", hint, kind="not_installed", exit_code=1)
 
     path = config_dir() / "presets" / "default.toml"

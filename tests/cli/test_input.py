@@ -1,5 +1,6 @@
 """Flags and input as people really give them."""
 
+import json
 import os
 import re
 import sys
@@ -205,3 +206,12 @@ def test_a_standing_adviser_gets_each_piece_of_evidence(rig):
     evidence = ("--evidence", "first fact", "--evidence", "run.log", "--evidence", "second fact")
     planned = rig.run("standing", "ask", "q", "--leaning", "x", *evidence, "--dry-run", "--json").out
     assert [text for text in ("first fact", "a line of the log", "second fact") if text not in planned] == []
+
+
+def test_prune_can_be_held_to_one_folder(rig):
+    rig.stub("claude", "init(); result('An answer.')")
+    sessions = [rig.ask("q", "claude", cwd=folder).id for folder in (rig.project, rig.root / "tmp")]
+    for session in sessions:
+        header = rig.sessions / session / "session.json"
+        put(header, json.loads(header.read_text()) | {"updated_at": "2020-01-01T00:00:00+00:00"})
+    assert rig.run("sessions", "prune", "--older-than", "1d", "--cwd", ".", "--json").json == {"removed": sessions[:1]}

@@ -183,3 +183,17 @@ def test_doctor_shows_an_exhausted_quota_until_the_member_answers(rig):
     rig.stub("claude", "init(); result('back')")
     rig.ask("q", "claude")
     assert "exhausted" not in rig.run("doctor", "--harnesses", "claude", code=None).out
+
+
+@pytest.mark.parametrize("spec", ["team:m1", "team:large", "http://localhost:8080/v1"])
+def test_an_endpoint_that_is_not_set_up_leads_to_the_config(rig, spec):
+    said = rig.run("ask", "q", "--harnesses", spec, code=2).err
+    assert "[endpoints." in said
+    assert str(rig.home / ".config/researchkit/config.toml") in said
+
+
+def test_somebody_with_no_cli_or_only_one_is_told_the_next_step(rig):
+    assert "doctor --save --harnesses ollama:MODEL" in rig.run("doctor", code=1).out
+    assert "npm install -g @openai/codex" in rig.run("doctor", "--save", "--harnesses", "codex", code=1).err
+    rig.stub("claude", "init(); result('An answer.')")
+    assert "researchkit doctor --save" in rig.run("ask", "q").err

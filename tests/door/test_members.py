@@ -189,3 +189,18 @@ def test_a_member_that_loses_its_tools_connects_again_or_fails_and_does_not_answ
 def test_one_that_loses_them_after_reading_keeps_its_answer_with_a_note(rig):
     rig.script(in_turn(calls.read, losing_its_tools(rig), Say("It is fine.")))
     assert "lost the connection to its tools" in rig.ask("q", "codex").answer["notes"][0]
+
+
+def test_a_reply_that_the_relay_did_not_live_to_pass_on_does_not_count_as_seen(rig):
+    rig.stub(
+        "claude",
+        """
+        init()
+        server = json.load(open(sys.argv[sys.argv.index("--mcp-config") + 1]))["mcpServers"]["project"]
+        call = dict(id=1, method="tools/call", params=dict(name="read", arguments=dict(path="network_retry.py")))
+        subprocess.run([server["command"], *server["args"]], input=json.dumps(call) + "\\n", stdout=-3, text=True)
+        time.sleep(2)
+        result("It is fine.")
+        """,
+    )
+    assert "lost the connection to its tools" in rig.ask("q", "claude", code=1).answer["error"]["message"]

@@ -43,6 +43,7 @@ MODES = {
 # These come with a request to the model, so they fall in any round however slow the machine is.
 AT_A_REQUEST = ("error", "nonsense", "cut", "kill", "term", "interrupt", "cli", "relay", "garbage", "rm", "cancel")
 FAULTS = (*AT_A_REQUEST, "between rounds", "kill at any time", "rm at any time")
+_NEED_A_TARGET = ("cli", "relay", "garbage")
 _SIGNALS = {"kill": SIGKILL, "term": SIGTERM, "interrupt": SIGINT}
 _GARBAGE = b'\xff\x00\n[1]\n{"id": 1, "method": "tools/call", "params": 7}\n' + b"x" * 5_000_000
 
@@ -53,10 +54,11 @@ class Trial:
         self._chance = chance
         self._mode = mode
         self._fault = fault
-        self._spared = chance.choice([0, 0, 0, 1, 1, 2, 3])  # requests before the fault
+        self._spared = chance.choice([0, 0, 1, 1, 2, 3][: 2 * mode.seats + 2])  # requests before the fault
         self._whole_answer = f"The whole of answer {chance.random()}."
         self._lock = threading.Lock()
         self._started = threading.Event()
+        self._was_tried = False
         self._good_replies = 0
         self._removal = None
         self._removals_in_the_run = []
@@ -118,7 +120,7 @@ class Trial:
             if self.session is None:  # a follow-up's session can go before the turn is stored
                 self._started.wait()
             time.sleep(share**3 * 4)
-            self.has_struck = True
+            self.has_struck = self._owner.poll() is None
             self._removal = self._sessions("rm")
 
     def _model(self, request):
@@ -127,8 +129,9 @@ class Trial:
             is_due = self._fault in AT_A_REQUEST and self._spared <= 0
             is_lasting = self._fault in ("error", "nonsense") and self._chance.random() < 0.7
             self._spared -= 1
-            strikes = is_due and (is_lasting or not self.has_struck)
-            self.has_struck |= strikes
+            strikes = is_due and (is_lasting or not self._was_tried)
+            self._was_tried |= strikes
+            self.has_struck |= strikes and self._fault not in _NEED_A_TARGET
         if strikes and (reply := self._strike()):
             return reply
         if request.tool_result is None and any(name.endswith("read") for name in request.tools):
@@ -167,6 +170,7 @@ class Trial:
         for process in psutil.Process(self._owner.pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 if is_wanted(process):
+                    self.has_struck = True
                     process.kill()
 
     def _shout_at_the_doors(self):
@@ -176,6 +180,7 @@ class Trial:
             with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(OSError):
                 connection.settimeout(10)
                 connection.connect(str(short))
+                self.has_struck = True
                 connection.sendall(_GARBAGE)
             short.unlink()
 

@@ -85,15 +85,15 @@ def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_h
             arguments = ["--session", earlier]
         panel.write("shop.py", f"{SHOP}VERSION = {number}\n")
         print(number, name, arguments, fault)
-        trial = Trial(rig, chance, mode, fault)
+        trial = Trial(rig, random.Random(f"{SEED}-{number}"), mode, fault)
         trial.run(*arguments, session=earlier)
-        if not trial.was_removed and chance.random() < 0.4:
+        if chance.random() < 0.4 and not trial.was_removed:
             sessions[name] = trial.session
         tally.update(
             [fault if trial.has_struck else "no fault", f"exit {trial.code}", name, *set(arguments) & {*MEMBERS}]
         )
     print(dict(sorted(tally.items())))
-    assert tally["no fault"] < TURNS
+    assert tally["no fault"] < TURNS / 2, "too few faults met their turn"
     assert rig.git("status", "--porcelain") == " M shop.py\n"
 
 

@@ -185,6 +185,7 @@ assert researchkit.ask("q", harnesses="ollama:m")["answers"][0]["text"] == "ok"
 assert not {"pydantic_ai", "openai"} & sys.modules.keys()
 def missing(name): raise importlib.metadata.PackageNotFoundError(name)
 importlib.metadata.version = missing
+assert researchkit.ask("q", harnesses="ollama:m", dry_run=True)["members"][0]["error"]["kind"] == "not_installed"
 print(researchkit.ask("q", harnesses="ollama:m")["answers"][0]["error"])
 """
     error = rig.run("-c", program, program=sys.executable).out

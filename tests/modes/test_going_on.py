@@ -89,7 +89,7 @@ def test_a_verdict_on_a_conversation_asks_only_the_chair_and_its_members_are_tol
     following = rig.follow_up("so?")
     assert "KEEP IT" in last_to(rig, "two")
     assert f"Going on with {talk.id}" in following.err
-    assert f"of the kind council exists here: {judged.id}" in " ".join(following.err.split())
+    assert f"of `council` exists here: {judged.id}" in " ".join(following.err.split())
     rig.follow_up("and then?")
     assert "KEEP IT" not in last_to(rig, "two")
     assert len(rig.run("council", "why?", "--session", judged.id, "--json").json["answers"]) == 2

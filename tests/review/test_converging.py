@@ -274,3 +274,34 @@ def test_a_finding_keeps_its_place_in_a_file_that_is_not_reviewed_or_is_missing_
     panel.again()
     panel.write("shop.py", PADDING + SHOP)
     assert places(panel.again()) == places(panel.again()) == {1: ("shop.py", 49)}
+
+
+def test_last_does_not_dismiss_the_finding_of_another_branch(panel):
+    panel.script([INJECTION])
+    own = panel.run("--fail-on", "high", code=4).id
+    panel.rig.git("checkout", "-b", "other")
+    other = panel.run().id
+    panel.rig.git("checkout", "work")
+    dismissing = ("--dismiss", "1", "--why", "It is safe here")
+    refusal = panel.rig.run("review", "--session", "last", *dismissing, code=2).err
+    assert f"--session {own} for this branch's review, or --session {other}" in refusal
+    done = panel.rig.run("review", "--continue", *dismissing, "--json")
+    assert done.id == own
+    assert done.json["review"]["again"].endswith("--fail-on high")
+
+
+def test_continue_passes_over_a_review_that_nobody_could_make(panel):
+    failed = panel.rig.run("review", "--continue", "--harnesses", "codex", code=1)
+    assert "No file was reviewed." in failed.out
+    assert panel.run("--continue").id != failed.id
+
+
+def test_a_member_that_is_added_reviews_the_whole_change_and_one_that_is_dropped_is_not_missed(panel):
+    assert "not every member finished" in panel.rig.run("review", "--harnesses", "claude:one,codex").out
+    panel.script(two=[INJECTION])
+    review = panel.again("--add", "claude:two", "--drop", "codex")
+    assert [request.model for request in panel.finder_requests] == ["two"]
+    assert review["coverage"]["reviewed_by"] == {"claude": 1, "claude-2": 1}
+    assert statuses(review) == {1: "open"}
+    assert "nobody to ask" in panel.rig.run("review", "--session", "last", "--drop", "claude,claude-2", code=2).err
+    panel.run("--add", "codex", code=2)

@@ -187,6 +187,17 @@ def test_a_push_is_stopped_until_its_finding_is_dismissed(hooked, through_pre_co
     rig.git("push", "origin", ":work")
 
 
+def test_a_branch_that_is_pushed_from_another_keeps_its_own_review(hooked):
+    rig = hooked.rig
+    rig.git("push", "origin", "main")
+    shutil.copy(ROOT / "examples/pre-push", put(rig.project / ".git/hooks/pre-push", ""))
+    rig.git("checkout", "main")
+    rig.git("push", "origin", "work", code=1)
+    hooked.again("--dismiss", "1", "--why", "Only we call it")
+    rig.git("push", "origin", "work")
+    assert [row["turn_count"] for row in rig.run("sessions", "list", "--json").json] == [3]
+
+
 def test_pre_commit_reviews_what_would_be_committed_also_with_commit_all(hooked):
     rig = hooked.rig
     hooked.write("shop.py", "")

@@ -1,5 +1,6 @@
 """Which change is reviewed, under which rules, and in how many parts."""
 
+import json
 import threading
 import time
 
@@ -233,3 +234,7 @@ def test_a_stored_review_is_shown_in_any_format(panel):
         shown = panel.rig.run("sessions", "show", session, "--format", name).out
         assert INJECTION["title"] in shown
         assert shown == panel.rig.run("sessions", "wait", session, "--format", name).out
+
+    stored = panel.rig.sessions / session / "turns/0001.json"
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"status": "running", "result": {}}))  # killed early
+    assert "before it had a result" in panel.rig.run("sessions", "show", session, "--format", "github", code=1).err

@@ -73,8 +73,7 @@ class Codex(Harness):
         }
 
     def launch_probes(self, host: Host) -> dict[str, Probe]:
-        in_keyring = user.config(host).get("cli_auth_credentials_store") in ("keyring", "auto")
-        if not in_keyring:
+        if not _logs_in_by_keyring(host):
             return {}
         return {"login": Probe(["login", "status"], host.env)}
 
@@ -82,6 +81,8 @@ class Codex(Harness):
         """A resume with no model takes that day's default, so the default is learnt and then named."""
         if member.model or string(user.config(host), "model"):
             return {}
+        if _logs_in_by_keyring(host):  # another account there would not be noticed
+            return self.flagship_probes(host)
         return {"models": Probe(_LIST_MODELS, _environment(host), keep_for=_CATALOG_SECONDS)}
 
     def with_defaults(self, member: Member, host: Host) -> Member:
@@ -153,6 +154,10 @@ class Codex(Harness):
         elif host.env.get("CODEX_ACCESS_TOKEN"):
             billing = "token"
         return Account(billing, user.catalog(host) or None)
+
+
+def _logs_in_by_keyring(host: Host) -> bool:
+    return user.config(host).get("cli_auth_credentials_store") in ("keyring", "auto")
 
 
 def _default_model(host: Host) -> str | None:

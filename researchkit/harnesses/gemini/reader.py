@@ -183,8 +183,6 @@ class GeminiReader(Reader):
     def confirm(self, answered: Answered, records: Records) -> Ending:
         """Its stream passes a cut reply as complete, and joins an abandoned reply to the one that replaced it."""
         telemetry = _read_telemetry(records(TELEMETRY))
-        if telemetry.ended_early:
-            return Failed(classify("gemini", _BROKEN), self.said)
         if telemetry.retried:
             chat_file = CHATS.format(id=self._session_id[:8])
             recorded = _recorded_replies(records(chat_file))
@@ -197,6 +195,8 @@ class GeminiReader(Reader):
             return self.cut_off()
         if telemetry.finish_reason == "content_filter":
             return self.fail("refused", "A safety or recitation filter cut its reply off.")
+        if telemetry.ended_early:
+            return Failed(classify("gemini", _BROKEN), self.said)
         return self.answer()
 
 

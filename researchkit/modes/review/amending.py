@@ -68,7 +68,8 @@ async def apply(run: Run) -> Review:
     review.coverage.unchecked = unchecked_ids(review.findings)
     review.outcome = outcome_of(review.findings, review.coverage)
     review.gate = gate_of(review.findings, amendment.fail_on)
-    review.again = command_to_go_on(run.session.id, amendment.fail_on)
+    if amendment.fail_on:  # otherwise the command keeps the gate that it had
+        review.again = command_to_go_on(run.session.id, amendment.fail_on)
     run.report(Result(review=review), earlier.state)
     return review
 

@@ -40,7 +40,7 @@ class Ledger:
         """The report has the whole of it. The notice is for somebody who is waiting."""
         if trouble not in self._failures:
             self._failures.append(trouble)
-            self._run.notice(f"{trouble.seat} had trouble as a {trouble.role}: {trouble.error.kind}.")
+            self._run.notice(f"The {trouble.role} {trouble.seat} had trouble: {trouble.error.message}")
 
     def settle(self) -> None:
         """Every finder has had its say about these versions of the files."""

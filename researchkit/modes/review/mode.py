@@ -12,12 +12,19 @@ from researchkit.config.members import Member
 from researchkit.config.paths import project_dir, real_path, repository_root
 from researchkit.config.prompts import prompt
 from researchkit.config.text import counted
-from researchkit.engine.jobs import Job, reseat
+from researchkit.engine.jobs import Job, nobody_left, reseat
 from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes.drafting import CommonOptions, draft, require_same_members, seat_chosen, still_unchanged
+from researchkit.modes.drafting import (
+    CommonOptions,
+    draft,
+    require_same_members,
+    seat_chosen,
+    seat_names,
+    still_unchanged,
+)
 from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode, further_calls, refuse
-from researchkit.modes.review import amending, change, checkers, credit, formats, report, scope, state
+from researchkit.modes.review import amending, branches, change, checkers, credit, formats, report, state
 from researchkit.modes.review.checkers import Checkers
 from researchkit.modes.review.finders import Finders
 from researchkit.modes.review.findings import SEVERITIES, Result, Review, Severity
@@ -29,7 +36,6 @@ from researchkit.modes.review.scope import Wanted
 from researchkit.modes.review.state import Plan
 from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
-from researchkit.project.git import Git
 from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
@@ -50,14 +56,18 @@ class Options:
     dismiss: Sequence[int | str] = ()
     why: str | None = None
     reopen: Sequence[int | str] = ()
+    add: Sequence[str] = ()
+    drop: Sequence[str] = ()
 
 
 def _job(common: CommonOptions, options: Options) -> Job:
     here = project_dir(common.cwd)
     project = here if common.cwd or common.by_model else _whole_repository(here)
-    topic = _topic(project)
+    topic = branches.topic_of(project, options.commit)
     session = _session(common, options, project, topic)
     if options.dismiss or options.reopen or options.why is not None:
+        if session and (common.session or "").strip().lower() == "last":
+            branches.require_this_branch(session, topic)
         return _amending_job(common, options, session)
 
     focus = checked_question(common.question, "focus") if common.question else None
@@ -70,11 +80,11 @@ def _job(common: CommonOptions, options: Options) -> Job:
     )
     job = draft(KIND, drafted, Policy(system=prompt("review-finder"), remember=False, points_to_guides=False))
     job.notices += session.how_found if session else []
-    seats = _seat(job, common)
+    seats = _seat(job, common, options)
     origin = here if here.is_relative_to(job.cwd) else job.cwd
     wanted = Wanted(base=common.base, diff=common.diff, staged=options.staged, commit=options.commit)
     if options.resume and topic is None:
-        job.notices.append("No branch is checked out, so --continue starts afresh. Name a review with --session.")
+        job.notices.append("This change is on no branch, so --continue starts afresh. Name a review with --session.")
     request = Request(
         wanted=wanted,
         keeps_scope=wanted == Wanted() and not options.resume,
@@ -101,18 +111,11 @@ def _whole_repository(here: Path) -> Path:
     return here if top is None or top == real_path(Path.home()) else top
 
 
-def _topic(project: Path) -> str | None:
-    branch = scope.current_branch(Git(project))
-    return f"review of {branch} in {project}" if branch else None
-
-
 def _session(common: CommonOptions, options: Options, project: Path, topic: str | None) -> Session | None:
     if common.session is not None:
         refuse("--session", resume=options.resume)
         return Session.find(common.session, KIND, project)
-    if options.resume and topic:
-        return next(Session.on_topics(topic), None)
-    return None
+    return branches.newest_of(topic) if options.resume else None
 
 
 def _severity(name: str | None) -> Severity | None:
@@ -130,13 +133,18 @@ def _jobs(options: Options) -> int:
     return options.jobs or DEFAULT_JOBS
 
 
-def _seat(job: Job, common: CommonOptions) -> list[str]:
+def _seat(job: Job, common: CommonOptions, options: Options) -> list[str]:
     if job.session:
-        require_same_members(job, common, "Leave out --session to start a review with other members.")
+        require_same_members(job, common, "Use --add SPEC or --drop SEAT, or start a new review.")
+        job.join = [members.parse_one(spec) for spec in members.split(options.add)]
+        job.drop = seat_names(options.drop)
     else:
+        refuse("a new review", add=options.add, drop=options.drop)
         seat_chosen(job, common)
     header = job.header()
-    reseat(header, job.join, drop=())
+    reseat(header, job.join, job.drop)
+    if job.drop and not header.active:
+        raise nobody_left()
     return [seat.seat for seat in header.active]
 
 
@@ -172,15 +180,19 @@ def _describe(job: Job, plan: Plan, topic: str | None) -> None:
         job.notices.append(f"Nothing has changed in {plan.state.scope.words} since the last turn.")
     if job.session is None and topic and plan.tasks:
         job.topic = topic
-        if earlier := next(Session.on_topics(topic), None):
-            hint = f"To keep its findings and dismissals, run: researchkit review --session {earlier.id}"
-            job.notices.append(f"This branch has an earlier review, and this one starts afresh. {hint}")
+        if earlier := branches.newest_of(topic):
+            job.notices.append(
+                "This branch has an earlier review, and this one starts afresh, also for --continue and the git hooks. "
+                f"To keep its findings and dismissals, run: researchkit review --session {earlier.id}"
+            )
 
 
 def _amending_job(common: CommonOptions, options: Options, session: Session | None) -> Job:
     if session is None:
         raise ResearchKitError("--dismiss, --why and --reopen need a review.", "Add --session ID, or --session last.")
-    unused = {name: getattr(options, name) for name in ("staged", "commit", "paths", "no_check", "checker", "jobs")}
+    unused = {}
+    for name in ("staged", "commit", "paths", "no_check", "checker", "jobs", "add", "drop"):
+        unused[name] = getattr(options, name)
     for name in ("harnesses", "preset", "flagship", "quorum", "context_files", "diff", "base"):
         unused[name] = getattr(common, name)
     refuse("--dismiss or --reopen, which ask nobody", focus=common.question, **unused)

@@ -63,11 +63,12 @@ def _summary(review: Review) -> str:
         sentences.append(f"Blocking, at {review.gate.fail_on} or above: {_numbers(review.gate.blocking)}.")
     elif review.gate and review.open:
         sentences.append(f"None is {review.gate.fail_on} or above.")
-    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count) or "Nobody"
+    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count)
     files = counted(coverage.files, "file")
     if coverage.reviewed < coverage.files:
         files = f"{coverage.reviewed:,} of {files}"
-    sentences.append(f"Scope: {_plain(review.scope)}. {seats} reviewed {files}.")
+    sentences.append(f"Scope: {_plain(review.scope)}.")
+    sentences.append(f"{seats} reviewed {files}." if seats else "No file was reviewed.")
     if review.rules:
         sentences.append(f"Rules, as they are at the base: {_plain(', '.join(review.rules))}.")
     return " ".join(sentences)
@@ -175,7 +176,7 @@ def _next_steps(review: Review) -> str | None:
     if review.outcome == "incomplete":
         lead = "To go on:"
     elif review.open:
-        lead = "Fix these, or set one aside by adding `--dismiss N --why TEXT`. To re-review:"
+        lead = "Fix these, and run this to re-review. To set one aside instead, add `--dismiss N --why TEXT` to it."
     else:
         lead = "After further changes, to re-review:"
     return f"{lead}\n\n```\n{review.again}\n```"

@@ -159,6 +159,18 @@ def current_branch(git: Git) -> str | None:
     return git.attempt("symbolic-ref", "--quiet", "--short", "HEAD").text.strip() or None
 
 
+def branch_of(git: Git, commits: str) -> str | None:
+    """The branch that a commit or a range belongs to. A hook is also run for one that is pushed and not checked out."""
+    last = git.commit(re.split(r"\.{2,3}", commits)[-1] or "HEAD")
+    if last is None or last == git.commit("HEAD"):
+        return current_branch(git)
+    ending_there = git.line("for-each-ref", "--format=%(refname:short)", f"--points-at={last}", "refs/heads")
+    if ending_there:
+        return ending_there.split("\n")[0]
+    is_behind_head = git.attempt("merge-base", "--is-ancestor", last, "HEAD").code == 0
+    return current_branch(git) if is_behind_head else None
+
+
 def _default_branch(git: Git) -> str | None:
     """None where there is nothing that this branch could be merged into."""
     if git.commit("HEAD") is None:
