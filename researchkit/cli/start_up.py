@@ -4,12 +4,25 @@ import gc
 import sys
 from types import ModuleType
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # start-up makes about as many, and none of them is garbage
+_OBJECTS_AT_START_UP = 70_000  # about as many as loading makes, and hardly any of them is garbage
 
 
 def shorten() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _put_off_collecting_garbage()
     _go_without_pydantic_plugins()
+
+
+def _put_off_collecting_garbage() -> None:
+    """Only the first time. After that, rare collections would let a big review's memory grow."""
+    usual = gc.get_threshold()
+
+    def collect_as_usual(phase: str, details: object) -> None:
+        gc.freeze()  # so that no collection looks at what was loaded
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(collect_as_usual)
+
+    gc.set_threshold(_OBJECTS_AT_START_UP)
+    gc.callbacks.append(collect_as_usual)
 
 
 def _go_without_pydantic_plugins() -> None:
