@@ -44,11 +44,12 @@ def _next_steps(report: DoctorReport) -> list[str]:
         return []
     ready = [check.harness for check in report.harnesses if check.ready]
     if ready:
-        return [f"One member is enough. To ask only {', '.join(ready)} from now on, run: researchkit doctor --save"]
+        return [f"One member is enough. To ask only {', '.join(ready)} from now on, run:", "researchkit doctor --save"]
     if any(check.installed for check in report.harnesses):
         return []
     return [
-        "Install one of those CLIs, or use an API: researchkit doctor --save --harnesses ollama:MODEL",
+        "Install one of those CLIs, or use an API:",
+        "researchkit doctor --save --harnesses ollama:MODEL",
         "In place of ollama you can name openai, anthropic, google, openrouter or an endpoint in your config.",
     ]
 

@@ -11,7 +11,13 @@ from tests.conftest import unavailable
 from tests.rig import until
 
 pytestmark = pytest.mark.real
-MODELFILE = "FROM {folder}\nPARAMETER temperature 0\nPARAMETER num_ctx 2048\nPARAMETER num_predict 400\n"
+# One thread, because several wait for each other by spinning when other tests keep the cores busy.
+MODELFILE = """FROM {folder}
+PARAMETER temperature 0
+PARAMETER num_ctx 2048
+PARAMETER num_predict 400
+PARAMETER num_thread 1
+"""
 
 
 def is_listening(port):

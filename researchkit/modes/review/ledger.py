@@ -38,8 +38,10 @@ class Ledger:
 
     def note(self, trouble: Trouble) -> None:
         """The report has the whole of it. The notice is for somebody who is waiting."""
-        if trouble not in self._failures:
-            self._failures.append(trouble)
+        if trouble in self._failures:
+            return
+        self._failures.append(trouble)
+        if trouble.error.kind != "not_installed":  # that is known at once, and has a line of its own
             self._run.notice(f"The {trouble.role} {trouble.seat} had trouble: {trouble.error.message}")
 
     def settle(self) -> None:
