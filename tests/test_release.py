@@ -57,6 +57,8 @@ def test_an_installed_copy_asks_and_reviews_away_from_the_checkout(rig, source):
     installed = site / "bin/researchkit"
     personas = rig.run("persona", "list", "--json", program=installed).json
     assert {Path(persona["path"]).is_relative_to(site) for persona in personas} == {True}
+    council = ("council", "q", "--preset", "all", "--lenses", "--dry-run", "--json")
+    assert len(rig.run(*council, program=installed).json["members"]) == 5
 
     rig.script(reading("It is at network_retry.py:3."))
     assert rig.ask("q", "claude", program=installed).answer["citations"][0]["verified"]

@@ -107,7 +107,7 @@ def _print_in_format(session: "Session", number: int, name: str) -> int:
     from researchkit.modes import mode_of
 
     turn = session.turn(number)
-    document = mode_of(session.header().kind).in_format(name, turn)
+    document = mode_of(session.header_as_found.kind).in_format(name, turn)
     if turn.status == "running":
         hint = f"Run: researchkit sessions wait {session.id} --format {name}"
         raise ResearchKitError(f"Turn {number} is still running.", hint, exit_code=3)

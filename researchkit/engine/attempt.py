@@ -50,7 +50,6 @@ class Attempt:
         self._wrote = wrote
         self._note = note
         self._door: Door | None = None
-        self._calls_served = 0
         self._calls_announced = 0  # of our tools, in the CLI's own output
         self._has_output = False
         self._sandbox_complaint: str | None = None
@@ -136,12 +135,15 @@ class Attempt:
 
     async def _on_call(self, activity: Activity) -> str | None:
         """A call of one of our tools. Returns what the model should be told with its result."""
-        self._calls_served += 1
         self._progressed(f"{activity.verb} {activity.target}")
         limit = self._staged.request.max_turns
         if limit is None or await self._rounds_used() < limit - 1:
             return None
         return prompt("last-turn")
+
+    @property
+    def _calls_served(self) -> int:
+        return self._door.calls_received if self._door else 0
 
     async def _rounds_used(self) -> int:
         """Only the CLI's stream tells which calls came together, and it may lag behind the call itself."""

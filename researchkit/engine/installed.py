@@ -108,17 +108,20 @@ class Installed:
             self.host = self.host._replace(probes={**self.host.probes, key: output})
 
     def _output_of(self, key: str, probe: Probe) -> str:
-        names = ("HOME", *self.harness.variables, *self.harness.provider_variables(self.host))
-        variables = [probe.env.get(name) for name in names]
-        set_up = (self._identity, self.version, self.host.files, variables, probe.args)
-        cache = ProbeCache(f"{self.vendor.name}-{key}", depends_on=set_up)
-        if probe.keep_for and (earlier := cache.newer_than(probe.keep_for)):
+        cache = self._cache_for(key, probe) if probe.keep_for else None
+        if cache and (earlier := cache.newer_than(probe.keep_for)):
             return earlier
         argv = [str(self.program), *probe.args]
         done = programs.capture(argv, env=probe.env, stdin=probe.stdin.encode(), timeout=_PROBE_TIMEOUT)
-        if probe.keep_for and done.code == 0:
+        if cache and done.code == 0:
             cache.keep(done.text)
         return done.text + done.stderr.decode(errors="replace")
+
+    def _cache_for(self, key: str, probe: Probe) -> ProbeCache:
+        names = ("HOME", *self.harness.variables, *self.harness.provider_variables(self.host))
+        variables = [probe.env.get(name) for name in names]
+        set_up = (self._identity, self.version, self.host.files, variables, probe.args)
+        return ProbeCache(f"{self.vendor.name}-{key}", depends_on=set_up)
 
     def learn(self, rejected: Rejected) -> None:
         self.host = self.host._replace(rejected=[*self.host.rejected, rejected.option])

@@ -231,10 +231,11 @@ class Trial:
 
     def _check_the_success(self, shown):
         assert shown[self._mode.result]
+        kept_an_answer_of_a_cancelled_turn = self._mode.result == "answers" and self._fault == "cancel"
+        assert shown["status"] == "done" or kept_an_answer_of_a_cancelled_turn
         answered = [answer for answer in shown["answers"] if answer["status"] == "answered"]
         assert answered
         if self._mode.result in ("answers", "adviser", "route"):
             assert {answer["text"] for answer in answered} <= {self._whole_answer, NONSENSE}
         else:
-            assert shown["status"] == "done"
             assert self._good_replies

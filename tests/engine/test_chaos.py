@@ -18,7 +18,7 @@ from tests.engine.chaos import API_MEMBER, FAULTS, MODES, Trial
 from tests.review.panel import SHOP, Panel
 from tests.rig import until
 
-ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "5")), int(os.environ.get("CHAOS_SEED", "1"))
+ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "8")), int(os.environ.get("CHAOS_SEED", "1"))
 
 TURNS = int(os.environ.get("CHAOS_TURNS", len(FAULTS)))
 MEMBERS = [*vendors(), API_MEMBER]
