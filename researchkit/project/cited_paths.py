@@ -41,8 +41,8 @@ class CitedPaths:
         refusal: OffLimits = Missing()
         for spelt, name in readings:
             try:
-                file = self._tree.file(name)
-                return Target(spelt, path=self._tree.shown(str(file)))
+                self._tree.file(name)
+                return Target(spelt, path=self._tree.name_of(name))
             except Hidden as error:
                 return Target(spelt, path=name.removeprefix("./"), problem=str(error))
             except OffLimits as error:

@@ -238,3 +238,13 @@ def test_a_stored_review_is_shown_in_any_format(panel):
     stored = panel.rig.sessions / session / "turns/0001.json"
     stored.write_text(json.dumps(json.loads(stored.read_text()) | {"status": "running", "result": {}}))  # killed early
     assert "before it had a result" in panel.rig.run("sessions", "show", session, "--format", "github", code=1).err
+
+
+@pytest.mark.parametrize("flags", [["--commit", "HEAD"], ["--base", "main"], ["--staged"]])
+def test_a_finding_may_cite_a_line_of_a_commit_or_the_index(panel, flags):
+    panel.write("shop.py", SHOP + "# staged\n")
+    panel.rig.git("add", "shop.py")
+    panel.script([INJECTION | {"detail": "The query at shop.py:5 is built by hand, unlike shop.py:99."}])
+    (finding,) = panel.review(*flags)["findings"]
+    assert finding["detail"].startswith("The query at shop.py:5")
+    assert [failure.partition(" ")[0] for failure in finding["reports"][0]["failed_citations"]] == ["shop.py:99"]
