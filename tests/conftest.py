@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -42,7 +43,14 @@ def pytest_xdist_auto_num_workers():
 
 
 def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """For a program that the README does not ask for. `.ci/run` installs those, and runs what was skipped."""
+    (pytest.fail if os.environ.get("TESTS_SKIP_NOTHING") else pytest.skip)(reason)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if path := os.environ.get("TESTS_SKIPPED_FILE"):
+        skipped = terminalreporter.stats.get("skipped", [])
+        Path(path).write_text("".join(f"{report.nodeid}\n" for report in skipped))
 
 
 @cache
@@ -75,10 +83,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("vendor", list(vendors()) if on_all else FIVE, indirect=True)
 
 
+def require_node(version):
+    if node_version() < version:
+        unavailable(f"it needs Node {version}")
+
+
 @pytest.fixture
 def vendor(request):
-    if node_version() < (needed := vendors()[request.param].node):
-        unavailable(f"{request.param} needs Node {needed}")
+    require_node(vendors()[request.param].node)
     return request.param
 
 

@@ -23,7 +23,7 @@ jobs:
           python-version: "3.11"
       - uses: actions/setup-node@v7
         with:
-          node-version: 22
+          node-version: 20
       - uses: mamba-org/setup-micromamba@v2
       - name: Keep the pinned CLIs
         uses: actions/cache@v6

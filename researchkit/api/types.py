@@ -129,6 +129,8 @@ class Citation(TypedDict):
     verified: bool
     problem: str | None
     opened: bool | None
+    checked: bool
+    commit: str | None
 
 
 class Answer(TypedDict):
@@ -275,6 +277,7 @@ class Turn(TypedDict):
     attachments: list[str]
     verdict: NotRequired[Verdict | None]
     review: NotRequired[Review | None]
+    checkers: NotRequired[list[Answer]]
     chairs: NotRequired[list[Answer]]
     sources: NotRequired[list[Source] | None]
     adviser: NotRequired[Adviser | None]

@@ -16,6 +16,7 @@ from pydantic_ai.messages import (
     PartStartEvent,
     TextPart,
     TextPartDelta,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -26,6 +27,7 @@ from pydantic_ai.settings import ModelSettings
 from researchkit.api_member import faults, history, models, ollama
 from researchkit.api_member.door import Door
 from researchkit.api_member.order import Order, emit
+from researchkit.config.text import well_formed
 
 MAX_STEPS = 100  # replies in one turn, since each is paid for and a small model can call tools for ever
 _PAUSES = (1.0, 4.0, 10.0, 20.0)  # seconds; the turn's owner decides when to give up
@@ -107,6 +109,7 @@ class Conversation:
                 if text := _text_in(event):
                     emit("delta", text=text)
         reply = stream.get()
+        _join_split_characters(reply)
         if reply.finish_reason is None:
             raise exceptions.ModelConnectionError(self._order.model, "The connection closed before the reply ended.")
         if self._order.protocol == "ollama":
@@ -164,6 +167,15 @@ class Conversation:
             output_tokens=self._output_tokens or None,
             cost_usd=self._cost,
         )
+
+
+def _join_split_characters(reply: ModelResponse) -> None:
+    """A stream may cut an emoji in two, and its halves cannot be stored or sent on."""
+    for part in reply.parts:
+        if isinstance(part, TextPart | ThinkingPart):
+            part.content = well_formed(part.content)
+        elif isinstance(part, ToolCallPart) and isinstance(part.args, str):
+            part.args = well_formed(part.args)
 
 
 def _text_in(event: ModelResponseStreamEvent) -> str:

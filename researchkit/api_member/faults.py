@@ -1,5 +1,6 @@
 """Why a request failed, in the kinds that researchkit reports."""
 
+import contextlib
 import json
 from typing import NamedTuple
 
@@ -32,7 +33,9 @@ class Fault(NamedTuple):
     is_refused: bool  # nothing listens there
 
     def fields(self) -> dict[str, object]:
-        return {"kind": self.kind, "message": self.message, "status": self.status, "is_refused": self.is_refused}
+        fields = self._asdict()
+        del fields["is_transient"]
+        return fields
 
 
 def of(error: Exception) -> Fault:
@@ -61,12 +64,20 @@ def _kind(error: Exception) -> tuple[str | None, bool]:
 
 
 def _message(error: Exception) -> str:
-    body = getattr(error, "body", None)
-    while isinstance(body, dict) and ("error" in body or "message" in body):
-        body = body.get("error") or body.get("message")
-    if body:
-        return body if isinstance(body, str) else json.dumps(body, default=str)
-    return str(error) or type(error).__name__
+    return _words(getattr(error, "body", None)) or str(error) or type(error).__name__
+
+
+def _words(body: object) -> str:
+    """OpenRouter's own message is "Provider returned error". The provider's is under `metadata.raw`."""
+    if isinstance(body, str) and body.startswith("{"):
+        with contextlib.suppress(ValueError):
+            body = json.loads(body)
+    if not isinstance(body, dict):
+        return str(body or "")
+    metadata = body.get("metadata")
+    inner = metadata.get("raw") if isinstance(metadata, dict) else None
+    inner = inner or body.get("error") or body.get("message")
+    return _words(inner) if inner else json.dumps(body, default=str)
 
 
 def _is_refused(error: BaseException | None) -> bool:

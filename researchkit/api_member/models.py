@@ -68,8 +68,10 @@ def usual_settings(order: Order) -> dict[str, Any]:
         return {"anthropic_cache_messages": True}
     if order.protocol == "responses":
         return {"openai_store": False}
-    if order.protocol == "openrouter":  # it would cut the middle out of a prompt that is too long, and say nothing
-        return {"openrouter_usage": {"include": True}, "extra_body": {"transforms": []}}
+    if order.protocol == "openrouter":
+        # It would cut the middle out of a prompt that is too long, and say nothing.
+        whole_prompts = {"plugins": [{"id": "context-compression", "enabled": False}]}
+        return {"openrouter_usage": {"include": True}, "openrouter_cache_messages": True, "extra_body": whole_prompts}
     return {}
 
 

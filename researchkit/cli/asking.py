@@ -42,7 +42,12 @@ class Finished(NamedTuple):
 
 
 def ask(mode: Mode[Any, Any], flags: Flags) -> int:
-    return run(mode.plan(**mode_options(flags)), flags)
+    try:
+        with signals.raised():
+            job = mode.plan(**mode_options(flags))
+    except signals.Stopped as stopped:
+        return 128 + stopped.number
+    return run(job, flags)
 
 
 def mode_options(flags: Flags) -> Flags:

@@ -74,6 +74,7 @@ def _inline(job: "Job | None", session: "Session | None", timeout: float | None)
     from researchkit.cli import asking
     from researchkit.display import streams
     from researchkit.display.screen import Screen
+    from researchkit.modes.embedding import as_list, closed
     from researchkit.modes.interview import INTERVIEW, Ready, newest_step
 
     code = 0
@@ -89,8 +90,8 @@ def _inline(job: "Job | None", session: "Session | None", timeout: float | None)
             streams.show(step.report)
             streams.out(f"The report is in {step.report_path}")
             break
-        choices = "\n".join(f"{number}. {option}" for number, option in enumerate(step.question.options, 1))
-        streams.show(f"{step.question.question}\n\n{choices}")
+        choices = as_list(f"{number}. {option}" for number, option in enumerate(step.question.options, 1))
+        streams.show(f"{closed(step.question.question)}\n\n{choices}")
         try:
             answer = _read_answer()
             job = INTERVIEW.plan(session=session.id, answer=answer, stop=answer is None, timeout=timeout)

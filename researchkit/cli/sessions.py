@@ -173,7 +173,7 @@ def wait(reference: str, cwd: str | None, number: int | None, timeout: float | N
         screen = Screen(session.id, header.kind, form=form_of(flags), verbose=flags["verbose"], format_name=format_name)
         turn = follow(session, number, screen, timeout, interrupt)
         if turn.status == "running":
-            screen.notice(f"The turn goes on. Wait again, or end it with: researchkit sessions cancel {session.id}")
+            screen.notice(f"Still running. Wait again, or end it with: researchkit sessions cancel {session.id}")
         screen.conclude(turn)
         screen.close(interrupt)
     return exit_code(header.kind, turn, interrupt.number)
@@ -201,15 +201,17 @@ def cancel(reference: str, cwd: str | None, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Name them and remove nothing.")
 @options.as_json
 def rm(references: tuple[str, ...], session: tuple[str, ...], cwd: str | None, dry_run: bool, as_json: bool) -> None:
-    """Remove sessions, with the vendor state kept for them."""
+    """Remove sessions, with the vendors' copies of their conversations."""
     from researchkit.sessions import removal
 
     if not references and not session:
         raise ResearchKitError("Say which sessions to remove.", "Give their ids, or last.")
     found = [index.resolve(reference, None, project_dir(cwd)) for reference in (*references, *session)]
     ids = list(dict.fromkeys(each.session_id for each in found))
-    if not dry_run:
-        removal.remove(ids)
+    if dry_run:
+        removal.require_removable(ids)
+    else:
+        _remove(ids)
     if as_json:
         return streams.out_json({"would_remove" if dry_run else "removed": ids})
     done = "Would remove" if dry_run else "Removed"
@@ -228,7 +230,7 @@ def prune(older_than: str, cwd: str | None, dry_run: bool, as_json: bool) -> Non
     rows = removal.older_than(older_than, cwd)
     ids = [row["session_id"] for row in rows]
     if not dry_run:
-        removal.remove(ids)
+        _remove(ids)
         removal.sweep()
     if as_json:
         streams.out_json({"would_remove" if dry_run else "removed": ids})
@@ -237,3 +239,10 @@ def prune(older_than: str, cwd: str | None, dry_run: bool, as_json: bool) -> Non
         streams.out(tables.sessions(rows, with_kind=True, width=tables.terminal_width()))
     else:
         streams.out("No session is that old.")
+
+
+def _remove(ids: list[str]) -> None:
+    from researchkit.engine.vendor_copies import remove_sessions
+
+    for notice in remove_sessions(ids):
+        streams.err(notice)

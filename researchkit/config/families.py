@@ -2,7 +2,7 @@
 
 import re
 
-from researchkit.config.vendors import data, vendor_of_model, vendors
+from researchkit.config.vendors import data, is_router, vendor_of_model, vendors
 
 _PROVIDERS_PREFIX = re.compile(r"\A(?:.*/)?(?:[a-z]+\.(?=[a-z]))*")  # as in meta-llama/… and us.anthropic.claude-…
 
@@ -16,7 +16,8 @@ def family_of(harness: str, model: str | None) -> str:
             return family
     has_models_of_its_own = harness in vendors() and vendors()[harness].model_pattern is not None
     first_word = re.match(r"[a-z]{2,}", name)
-    if has_models_of_its_own or first_word is None or name in data("harnesses")["model_names"]["any_model"]:
+    names_no_model = name in data("harnesses")["model_names"]["any_model"] or is_router(name)
+    if has_models_of_its_own or first_word is None or names_no_model:
         return harness
     return first_word[0]
 

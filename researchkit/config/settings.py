@@ -14,7 +14,7 @@ from researchkit.config.endpoints import Endpoints, row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import PROJECT_FOLDER, settings_path, within
 from researchkit.config.vendors import secret_patterns, vendor_named, vendors
-from researchkit.errors import ResearchKitError, suggest
+from researchkit.errors import ResearchKitError, closest, suggest
 
 DEFAULT_TIMEOUT = 1800.0
 MAX_HIDDEN = 1000
@@ -37,6 +37,7 @@ def _pattern(pattern: str) -> str:
     return pattern.strip()
 
 
+Patterns = tuple[Annotated[str, AfterValidator(_pattern)], ...]
 Harnesses = tuple[Annotated[str, AfterValidator(_harness)], ...]
 
 
@@ -44,8 +45,8 @@ class Settings(Strict):
     preset: str = "default"
     timeout: float = Field(default=DEFAULT_TIMEOUT, gt=0, allow_inf_nan=False)
     flagships: tuple[str, ...] = ()
-    hide: tuple[Annotated[str, AfterValidator(_pattern)], ...] = Field(default=(), max_length=MAX_HIDDEN)
-    unhide: tuple[str, ...] = ()
+    hide: Patterns = Field(default=(), max_length=MAX_HIDDEN)
+    unhide: Patterns = Field(default=(), max_length=MAX_HIDDEN)
     sandbox: Literal["auto", "required", "off"] = "auto"
     allow_unconfined: Harnesses = ()  # no member needs it any more; a config that has it still loads
     prefer_api_key: Harnesses = ()
@@ -81,8 +82,9 @@ def load_settings() -> Settings:
     settings = read_model(Settings, path)
     built_in = secret_patterns()
     for pattern in settings.unhide:
-        if pattern not in built_in:
-            raise ResearchKitError(f"{path}: unhide has {pattern}, not a built-in pattern.", suggest(pattern, built_in))
+        meant = next((known for known in built_in if sorted(known) == sorted(pattern)), pattern)  # letters swapped
+        if pattern not in built_in and meant != pattern:
+            raise ResearchKitError(f"{path}: unhide has {pattern}, not a built-in pattern.", f"Did you mean {meant}?")
     return settings
 
 
@@ -100,7 +102,8 @@ def project_hides(folder: Path) -> tuple[tuple[str, ...], list[str]]:
     if not os.path.lexists(path):
         return (), []
     given = read_toml(project_file(folder, path))
-    refused = [key for key in given if key in Settings.model_fields and key != "hide"]
+    # A misspelt `hide` is an error, since to ignore it would show the files.
+    refused = [key for key in given if closest(key, Settings.model_fields) != "hide"]
     hidden = validated(Settings, {key: given[key] for key in given if key not in refused}, path).hide
     notice = f"Ignored {', '.join(refused)} in {path}: a project may only set hide. Yours is {settings_path()}."
     return hidden, [notice] if refused else []

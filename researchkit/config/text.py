@@ -1,6 +1,6 @@
 """Text as people save it: with a BOM, as UTF-16 or a legacy code page, with any line ending."""
 
-import codecs
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -9,19 +9,12 @@ from typing import IO, NamedTuple
 from researchkit.errors import ResearchKitError
 
 MIB = 1024 * 1024
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # starts with the UTF-16 mark, so it comes first
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_SAMPLE = 8192
-_CONTROL = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
+UTF8 = "utf-8"
+_UNMARKED = ("utf-16-le", "utf-16-be")  # any bytes can be read so. Text has the zeros of its ASCII.
 _OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?:vso)?(?=\[)", re.MULTILINE)
 # For a pattern that must pass over code in Markdown: put it first among the alternatives.
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`)"
-_HIGH_RUN = re.compile(rb"[\x80-\xff]{4}")
 
 
 class Text(NamedTuple):
@@ -31,86 +24,26 @@ class Text(NamedTuple):
 
 def decode(data: bytes) -> Text | None:
     """The text with LF line ends, or None for binary data."""
-    found = _decode(data)
-    if found is None or "\0" in found.text:
+    encoding = encoding_of(data)
+    if encoding is None:
         return None
-    text = found.text.lstrip("\ufeff").removesuffix("\x1a")
+    text = data.decode(encoding, "replace").lstrip("\ufeff").removesuffix("\x1a")
+    if "\0" in text or (encoding in _UNMARKED and data.count(0) * 4 < len(data)):
+        return None
     if "\r" in text:
         text = re.sub(r"\r{1,2}\n|\r", "\n", text)
-    return Text(text, found.guessed)
+    return Text(text, guessed=None if encoding.lower().startswith("utf") else encoding)
 
 
-def decode_exactly(data: bytes) -> str | None:
-    """As `decode`, but line ends and marks are kept: in a diff they may be the change."""
-    if b"\0" in data:
-        return None
-    found = _decode(data)
-    return found.text if found else None
+def encoding_of(data: bytes) -> str | None:
+    """None for binary data. Valid UTF-8 needs no guess, and chardet would call a log with colours in it binary."""
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():
+            return UTF8
+    import chardet
 
-
-def _decode(data: bytes) -> Text | None:
-    wide_encoding = _marked_encoding(data) or _unmarked_utf16(data)
-    if wide_encoding:
-        try:
-            return Text(data.decode(wide_encoding))
-        except UnicodeDecodeError:
-            return None
-    try:
-        return Text(data.decode())
-    except UnicodeDecodeError:
-        return None if _looks_binary(data) else _guess(data)
-
-
-def _looks_binary(data: bytes) -> bool:
-    """It has a NUL, or over one byte in 50 is a control character."""
-    if b"\0" in data:
-        return True
-    sample = data[:_SAMPLE]
-    controls = len(_CONTROL.findall(sample))
-    return controls * 50 > len(sample)
-
-
-def _marked_encoding(data: bytes) -> str | None:
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return encoding
-    return None
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    sample = data[:_SAMPLE]
-    if b"\0" not in sample:
-        return None
-    even_bytes = sample[::2]
-    odd_bytes = sample[1::2]
-    if _is_mostly_latin(high_bytes=odd_bytes, low_bytes=even_bytes):
-        return "utf-16-le"
-    if _is_mostly_latin(high_bytes=even_bytes, low_bytes=odd_bytes):
-        return "utf-16-be"
-    return None
-
-
-def _is_mostly_latin(*, high_bytes: bytes, low_bytes: bytes) -> bool:
-    """Whether most of these UTF-16 units have a high byte of zero, and none of those is a control character."""
-    if high_bytes.count(0) <= 0.7 * len(high_bytes):
-        return False
-    latin = bytes(low for low, high in zip(low_bytes, high_bytes, strict=False) if high == 0)
-    return not _CONTROL.search(latin)
-
-
-def _guess(data: bytes) -> Text:
-    lenient = data.decode(errors="replace")
-    valid_beyond_ascii = len(re.findall(r"[^\x00-\x7f\ufffd]", lenient))
-    invalid = lenient.count("\ufffd")
-    if valid_beyond_ascii > 4 * invalid:
-        return Text(lenient, guessed="UTF-8 with a few invalid bytes")
-    # Western text has its accents one or two at a time, and detectors mistake it for other Latin code pages.
-    if _HIGH_RUN.search(data):
-        from charset_normalizer import from_bytes
-
-        if best := from_bytes(data).best():
-            return Text(str(best), guessed=best.encoding)
-    return Text(data.decode("cp1252", errors="replace"), guessed="Windows-1252")
+    web = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(data, max_bytes=len(data), encoding_era=web, prefer_superset=True)["encoding"]
 
 
 def read_stream(stream: IO[bytes], name: str, limit: int) -> Text:
@@ -145,8 +78,10 @@ def opened(path: Path) -> IO[bytes]:
 
 
 def well_formed(text: str) -> str:
-    """Without the lone surrogates that bad bytes in argv or a JSON escape leave, which UTF-8 cannot hold."""
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+    """Without surrogates, which UTF-8 cannot hold. A pair that a stream split is joined; a lone one is replaced."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def inert(text: str) -> str:

@@ -27,6 +27,7 @@ class Vendor(NamedTuple):
     # A harness that serves many makers' models has none of these.
     model_pattern: str | None = None  # matches this vendor's API model ids
     flagship: str | None = None
+    flagship_of_every_plan: str | None = None  # where a plan may bill the flagship separately
     api: str | None = None  # the endpoint that serves the same models
     two_models: Sequence[str] = ()  # to suggest to somebody who has only this harness
     variable_names_parent: bool = False
@@ -100,11 +101,18 @@ def vendor_of_model(model: str) -> Vendor | None:
     )
 
 
+def is_router(model: str | None) -> bool:
+    """It is no model, and may hand a question to a small one."""
+    return bool(re.match(data("harnesses")["model_names"]["router"], model or ""))
+
+
 def same_model(asked: str, reported: str) -> bool:
     """Whether `reported` is the model that `asked`, an id or an alias, stands for."""
     rules = data("harnesses")["model_names"]
     want, got = (re.sub(rules["decoration"], "", name.lower()) for name in (asked, reported))
-    if want == got or want in rules["any_model"] or asked.startswith("arn:"):  # an ARN does not say which it is
+    if want == got or want in rules["any_model"] or is_router(want):
+        return True
+    if asked.startswith("arn:"):  # an ARN does not say which it is
         return True
     return not re.search(r"\d", want) and bool(re.search(f"-{re.escape(want)}-(?!{rules['lesser']})", f"-{got}-"))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from researchkit.modes import mode_of
 from researchkit.sessions.events import Answered, Event
 from researchkit.sessions.model import Header, Turn
 
@@ -14,7 +15,13 @@ def turn_json(session_id: str, kind: str, turn: Turn) -> Json:
         include={"turn", "question", "status", "answers", "cwd", "started_at", "finished_at", "error", "notices"}
     )
     attached = [item.name for item in turn.attachments]
-    return {"session_id": session_id, "kind": kind, **public, "attachments": attached, **turn.result}
+    result = turn.result
+    if turn.status == "running":
+        result = result | dict.fromkeys(mode_of(kind).provisional)
+    helpers = {
+        name: [each.model_dump() for each in answers] for name, answers in mode_of(kind).helpers_of(turn).items()
+    }
+    return {"session_id": session_id, "kind": kind, **public, "attachments": attached, **result, **helpers}
 
 
 def header_json(header: Header) -> Json:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from researchkit.config.paths import sessions_dir
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import counted, inert, one_line
-from researchkit.display import markdown, markup, tables
+from researchkit.display import markdown, tables
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import mode_of
+from researchkit.modes import embedding, mode_of
 from researchkit.modes.prose import quoted
 from researchkit.sessions.model import Answer, Header, Turn
 from researchkit.sessions.store import Session
@@ -103,12 +103,13 @@ def _chapter(kind: str, turn: Turn, scrub: _Scrubber) -> Chapter:
     if turn.status != "done":
         facts.append(turn.status)
     error = turn.error.message if turn.error else None
+    answers = [*turn.answers, *(answer for answers in mode.helpers_of(turn).values() for answer in answers)]
     return Chapter(
         title=f"Turn {turn.turn}",
         facts=scrub(" · ".join(facts)),
-        question=markup.below_heading(scrub(turn.question), 3),
-        result=markup.below_heading(scrub(paragraphs(mode.render(result, turn), mode.appendix(result), error)), 2),
-        cards=[_card(answer, scrub) for answer in turn.answers if answer.status != "skipped"],
+        question=embedding.fitted(scrub(turn.question), below=3),
+        result=embedding.fitted(scrub(paragraphs(mode.markdown(turn), mode.appendix(result), error)), below=2),
+        cards=[_card(answer, scrub) for answer in answers if answer.status != "skipped"],
         cards_are_raw=not (mode.answers_are_output or mode.answers_stand_in),
     )
 
@@ -129,4 +130,4 @@ def _as_markdown(document: Document) -> str:
         for card in chapter.cards:
             if card.failed or not chapter.cards_are_raw:
                 parts += [f"### {card.title}", card.body, quoted(card.notes)]
-    return paragraphs(*map(markup.harmless, parts)) + "\n"
+    return paragraphs(*map(embedding.harmless, parts)) + "\n"

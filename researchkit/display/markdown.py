@@ -1,11 +1,12 @@
 """Answers and turns as Markdown."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import counted, one_line
-from researchkit.modes import mode_of
-from researchkit.modes.prose import citation_problems, dollars, duration
+from researchkit.display import markup
+from researchkit.modes import embedding, mode_of
+from researchkit.modes.prose import citation_problems, dollars, duration, not_laid_out
 from researchkit.sessions.events import Busy
 from researchkit.sessions.model import Answer, Turn
 
@@ -41,9 +42,9 @@ def _facts(answer: Answer) -> Iterator[str]:
         yield dollars(usage.cost_usd)
     if answer.files_read:
         yield f"read {_some_of(answer.files_read)}"
-    if answer.citations:
-        found = sum(citation.verified for citation in answer.citations)
-        yield f"{found} of {counted(len(answer.citations), 'citation')} found"
+    if checked := answer.checked_citations:
+        found = sum(citation.verified for citation in checked)
+        yield f"{found} of {counted(len(checked), 'citation')} found"
 
 
 def _some_of(files: list[str]) -> str:
@@ -63,38 +64,51 @@ def body(answer: Answer) -> str:
 
 def fitted_body(answer: Answer, *, below: int) -> str:
     """For a person to read, under a heading of that level."""
-    from researchkit.display import markup
 
-    text = markup.with_plain_places(body(answer), answer.citations)
-    if answer.failed_citations:
-        text = markup.with_failures_marked(text, answer.citations, inline=True)
-    return markup.below_heading(text, below)
+    def fit() -> str:
+        text = markup.with_plain_places(body(answer), answer.citations)
+        if answer.failed_citations:
+            text = markup.with_failures_marked(text, answer.citations, inline=True)
+        return embedding.fitted(text, below=below)
+
+    return _or_as_written(fit, answer)
 
 
 def section(answer: Answer) -> str:
-    text = body(answer)
-    if answer.failed_citations:
-        from researchkit.display import markup
+    def mark() -> str:
+        text = body(answer)
+        if answer.failed_citations:
+            text = markup.with_failures_marked(text, answer.citations, inline=False)
+        return embedding.closed(text)
 
-        text = markup.with_failures_marked(text, answer.citations, inline=False)
-    return paragraphs(f"## {title(answer)}", text, "\n".join(f"> {line}" for line in footnotes(answer)))
+    notes = "\n".join(f"> {line}" for line in footnotes(answer))
+    return paragraphs(f"## {title(answer)}", _or_as_written(mark, answer), notes)
+
+
+def _or_as_written(render: Callable[[], str], answer: Answer) -> str:
+    try:
+        return render()
+    except Exception as error:
+        return paragraphs(body(answer), not_laid_out(error))
 
 
 def unfinished(seat: str, busy: Busy) -> str:
-    so_far = f"The end of what it has written so far:\n\n{busy.text}" if busy.text.strip() else None
+    text = embedding.closed(busy.text)
+    so_far = f"The end of what it has written so far:\n\n{text}" if busy.text.strip() else None
     return paragraphs(f"## {seat}", f"*running: {busy.doing}*", so_far)
 
 
 def whole_turn(kind: str, turn: Turn, *, verbose: bool = False) -> str:
     mode = mode_of(kind)
-    result = mode.result_of(turn)
     answers = [answer for answer in turn.answers if mode.shows(answer, verbose=verbose)]
     answers += mode.late_answers(turn, verbose=verbose)
     error = f"{turn.error.message} {turn.error.hint}" if turn.error else None
-    return paragraphs(*map(section, answers), mode.render(result, turn), error, mode.appendix(result))
+    return paragraphs(*map(section, answers), mode.markdown(turn), error, mode.appendix(mode.result_of(turn)))
 
 
 def question(turn: Turn) -> str:
     attached = ", ".join(f"`{item.name}`" for item in turn.attachments)
     status = "" if turn.status == "done" else f" ({turn.status})"
-    return paragraphs(f"# Turn {turn.turn}{status}", turn.question, f"Attached: {attached}" if attached else None)
+    return paragraphs(
+        f"# Turn {turn.turn}{status}", embedding.closed(turn.question), f"Attached: {attached}" if attached else None
+    )

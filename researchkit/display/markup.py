@@ -1,17 +1,15 @@
-"""Edits to a model's Markdown that fit it into a page of ours. Code is left as it is."""
+"""Showing an answer's citations in its text: plain places, and a mark on each that failed. Code is left as it is."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-
 from researchkit.config.text import CODE_SPAN
+from researchkit.modes.embedding import in_prose
 from researchkit.project.citation_forms import Mention, mentions
+from researchkit.project.cited_commits import split_off_revision
 from researchkit.sessions.model import Citation
 
-_DEEPEST_HEADING = 6
 # A link to lines of a file, such as [the cap](file:///app/retry.py#L3-L5) or [retry.py](retry.py:3:10).
 _LABEL = r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]"
 _LOCAL_PATH = r"(?:file://)?(?![a-z]+://|mailto:)(?P<path>[^()<>#`\n]{1,500}?)"
@@ -20,43 +18,6 @@ _LINES = rf"(?:#L|:)(?P<first>\d+)(?:{_COLUMN})?(?:-L?(?P<last>\d+))?"
 _LOCAL_LINK = re.compile(rf"{CODE_SPAN}|{_LABEL}\(<?{_LOCAL_PATH}{_LINES}>?\)")  # code matches, to be passed over
 # What may follow a cited place and still belong to it: a closing backtick, a link's target, and closing brackets.
 _REST_OF_A_LINK_OR_SPAN = re.compile(r"`?(?:\]\([^()\n]*\))?>?\)?")
-
-
-def _blocks(markdown: str) -> list[Token]:
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
-    return parser.parse(markdown.replace("\r", " "))  # or it would count more lines than we do
-
-
-def code_lines(markdown: str) -> set[int]:
-    lines: set[int] = set()
-    for token in _blocks(markdown):
-        if token.type in ("fence", "code_block") and token.map:
-            lines.update(range(*token.map))
-    return lines
-
-
-def _in_prose(markdown: str, edit: Callable[[str], str]) -> str:
-    code = code_lines(markdown)
-    lines = [line if number in code else edit(line) for number, line in enumerate(markdown.split("\n"))]
-    return "\n".join(lines)
-
-
-def below_heading(markdown: str, level: int) -> str:
-    """Its headings moved down, so that the highest is under one of this level."""
-    headings = [token for token in _blocks(markdown) if token.type == "heading_open"]
-    shift = level + 1 - min((int(token.tag[1]) for token in headings), default=_DEEPEST_HEADING)
-    if shift <= 0:
-        return markdown
-    lines = markdown.split("\n")
-    for token in headings:
-        first, end = token.map or (0, 0)
-        hashes = "#" * min(int(token.tag[1]) + shift, _DEEPEST_HEADING)
-        if end - first == 1:
-            lines[first] = re.sub("#+", hashes, lines[first], count=1)
-        elif token.level == 0:  # it is underlined, and not inside a list or a quotation
-            words = " ".join(lines[first : end - 1])
-            lines[first:end] = [f"{hashes} {words}", *[""] * (end - first - 1)]
-    return "\n".join(lines)
 
 
 def with_plain_places(markdown: str, citations: Sequence[Citation]) -> str:
@@ -73,7 +34,7 @@ def with_plain_places(markdown: str, citations: Sequence[Citation]) -> str:
         only_names_the_file = re.fullmatch(rf"`?\S*{re.escape(path.rpartition('/')[2])}\S*", label)
         return f"`{path}:{lines}`" if only_names_the_file else f"{label} (`{path}:{lines}`)"
 
-    return _in_prose(markdown, lambda line: _LOCAL_LINK.sub(place, line))
+    return in_prose(markdown, lambda line: _LOCAL_LINK.sub(place, line))
 
 
 def with_failures_marked(markdown: str, citations: Sequence[Citation], *, inline: bool) -> str:
@@ -81,22 +42,26 @@ def with_failures_marked(markdown: str, citations: Sequence[Citation], *, inline
 
     def mark(line: str) -> str:
         is_inline = inline or line.lstrip().startswith("|")
-        marks: dict[tuple[str, int], tuple[int, str]] = {}
+        marks: dict[str, tuple[int, str]] = {}
         for mention in mentions(line):
             citation = _citation_meant(mention, citations)
-            if citation and not citation.verified:
+            if citation and citation.has_failed:
                 at = _end_of(mention, line) if is_inline else len(line.rstrip())
-                which = "citation" if is_inline else f"{citation.path}:{citation.line}"
-                marks[citation.path, citation.line] = (at, f" **[{which} failed: {citation.problem}]**")
+                which = "citation" if is_inline else citation.where
+                marks[citation.where] = (at, f" **[{which} failed: {citation.problem}]**")
         for at, text in sorted(marks.values(), reverse=True):
             line = line[:at] + text + line[at:]
         return line
 
-    return _in_prose(markdown, mark)
+    return in_prose(markdown, mark)
 
 
 def _citation_meant(mention: Mention, citations: Sequence[Citation]) -> Citation | None:
     """The one whose path is spelt so, or else the longest that fits."""
+    without_revision, revision = split_off_revision(mention)
+    if any(citation.commit == revision for citation in citations):
+        mention = without_revision
+        citations = [citation for citation in citations if citation.commit == revision]
     written = re.split(r"[\s`*\"'(\[<]", mention.before)[-1]
     spelt = "/" + unquote(written).removeprefix("./")
     fitting = []
@@ -115,24 +80,3 @@ def _end_of(mention: Mention, line: str) -> int:
         end = closing
     rest = _REST_OF_A_LINK_OR_SPAN.match(line, end)
     return rest.end() if rest else end
-
-
-def harmless(markdown: str) -> str:
-    """For a file that a renderer will open: no HTML, no image to load, and no block of code left open."""
-    obeyed = re.compile(rf"\\.|{CODE_SPAN}|(?P<sign><|(?<=!)\[)")
-
-    def escaped(found: re.Match[str]) -> str:
-        return f"\\{found[0]}" if found["sign"] else found[0]
-
-    text = _in_prose(markdown, lambda line: obeyed.sub(escaped, line))
-    if _has_html_or_an_image(text):  # a renderer pairs its backticks in another way
-        fence = "`" * (3 + max(map(len, re.findall("`+", markdown)), default=0))
-        return f"{fence}\n{markdown}\n{fence}"
-    last = _blocks(f"{text}\n\nend")[-1]
-    return f"{text}\n{last.markup}" if last.type == "fence" else text
-
-
-def _has_html_or_an_image(markdown: str) -> bool:
-    blocks = MarkdownIt("commonmark").enable("table").parse(markdown)
-    tokens = [*blocks, *(child for block in blocks for child in block.children or [])]
-    return any(token.type in ("html_block", "html_inline", "image") for token in tokens)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from researchkit.config import log
 from researchkit.config.vendors import vendors
 from researchkit.display import documents, markdown, streams
 from researchkit.modes import mode_of
@@ -36,7 +37,7 @@ def print_answer(answer: Answer) -> None:
 
 def print_result(kind: str, turn: Turn) -> None:
     mode = mode_of(kind)
-    text = mode.render(mode.result_of(turn), turn)
+    text = mode.markdown(turn)
     if text and mode.is_for_programs:
         streams.out(text)
     elif text:
@@ -157,7 +158,11 @@ class Screen:
                 continue
             if task is None:
                 return self._clear()
-            task()
+            try:
+                task()
+            except Exception as error:  # what is still to be printed must not go with it
+                log.debug("something could not be shown: %r", error)
+                streams.err(f"Part of this could not be shown. See: researchkit sessions show {self._id} --json")
 
     def _show_progress(self) -> None:
         now = time.monotonic()

@@ -9,7 +9,7 @@ from researchkit.config.text import counted
 from researchkit.door import arguments, pages
 from researchkit.door.view import View
 from researchkit.project import listing
-from researchkit.project.tree import OffLimits, Tree
+from researchkit.project.tree import OffLimits, Tree, lies_in
 
 DEFAULT_FILES = 300
 _MOST_ALTERNATIVES = 200
@@ -30,12 +30,26 @@ def glob(view: View, call: arguments.Glob) -> str:
     selection = select(view.tree, call.path, [call.pattern])
     tree = selection.tree
     names = [name for name in selection.names if not tree.secrets.names(f"{tree.root}/{name}") and tree.has(name)]
+    absent = about_absent_files(view.tree, call.path)
     if not names:
-        return "No file matches. Ignored files are listed only when path names their folder."
+        return f"No file matches. Ignored files are listed only when path names their folder.{absent}"
     rows = (selection.prefix + name for name in names)
     page = pages.page_from(rows, offset=call.offset, limit=call.limit or DEFAULT_FILES)
     listed = page.text(when_empty="None are left at that offset.")
-    return f"{counted(len(names), 'file')}\n{listed}"
+    return f"{counted(len(names), 'file')}\n{listed}{absent}"
+
+
+def about_absent_files(project: Tree, path: str) -> str:
+    """A line to end a search with, where finding nothing would not show that there is nothing."""
+    tree, relative = project.locate(path)
+    absent = [name for name in tree.absent if lies_in(name, relative) and not tree.secrets.names(tree.root / name)]
+    if not absent:
+        return ""
+    count = counted(len(absent), "tracked path")
+    return (
+        f"\n[Not searched, because they are absent from this checkout: {count}, such as {absent[0]}. "
+        "It is sparse or partial, or lacks a submodule. show with revision HEAD:PATH may have such a file.]"
+    )
 
 
 def select(project: Tree, path: str, patterns: list[str]) -> Selection:

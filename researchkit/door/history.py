@@ -11,11 +11,12 @@ from researchkit.config.paths import real_path, repository_root
 from researchkit.door import arguments, pages, reading
 from researchkit.door.record import Record
 from researchkit.door.view import View
-from researchkit.project import contents
+from researchkit.project import contents, masking
 from researchkit.project.contents import Block
 from researchkit.project.diff.files import ChangedFile, Omission, changed_files
 from researchkit.project.diff.span import Span, empty_tree
 from researchkit.project.git import Git
+from researchkit.project.masking import Mask
 from researchkit.project.snapshot import INDEX, Snapshot
 from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
 
@@ -25,6 +26,7 @@ _MOST_COMMITS = 500
 _LOG = ("log", "--no-color", "--no-notes", "--no-decorate", "--no-patch", "--date=short")
 _ONE_LINE_FORMAT = "--format=%h %ad %an: %s"
 _FULL_FORMAT = "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%w(0,4,4)%B"
+_BLAMED_LINE = re.compile(rb"^(.*? \d{4}-\d\d-\d\d +\d+\) )(.*)", re.MULTILINE)
 _PLAIN_TEXT_FILTERS = ("--fixed-strings", "--regexp-ignore-case")
 
 
@@ -45,7 +47,7 @@ def log(view: View, call: arguments.Log) -> str:
         return "There are no commits yet."
     limit = min(call.limit or DEFAULT_COMMITS, _MOST_COMMITS)
     output = _run_log(place, call, max_count=call.offset + limit + 1)  # one more tells whether there is a next page
-    lines = contents.lines_of(output.decode(errors="replace"))
+    lines = contents.lines_of(masking.masked(output.decode(errors="replace")))
     rows = (text.one_line(line, width=300) for line in lines)
     page = pages.page_from(rows, offset=call.offset, limit=limit)
     nothing = "No commit matches. path is a file or a folder, and takes no wildcards."
@@ -96,12 +98,21 @@ def blame(view: View, record: Record, call: arguments.Blame) -> str:
     else:
         version = f"--contents={tree.content_of(relative)}"
     output = git.run("blame", "--no-textconv", "--no-ignore-revs-file", "--date=short", version, "--", relative)
-    blamed = contents.decoded(output)
+    blamed = _blamed_text(output, tree.mask_for(relative))
     record.glimpsed.add(_shown_name(view, tree, relative))
     first = max(call.offset, 1)
     limit = reading.line_limit(first, limit=call.limit or DEFAULT_BLAMED, end_line=call.end_line)
     page = pages.page(_rows_from(blamed, first), offset=first, limit=limit)
     return page.text(when_empty=f"The file has no line {first}.") + _shallow_warning(git)
+
+
+def _blamed_text(output: bytes, mask: Mask) -> str:
+    """Git's own words are UTF-8. The file's lines are read together, as `read` reads them."""
+    rows = _BLAMED_LINE.findall(output)
+    content = contents.decoded(b"".join(line + b"\n" for _, line in rows))
+    lines = contents.lines_of(mask(content))
+    origins = (origin.decode(errors="replace") for origin, _ in rows)
+    return "\n".join(origin + line for origin, line in zip(origins, lines, strict=False))
 
 
 def show(view: View, record: Record, call: arguments.Show) -> str:
@@ -144,7 +155,7 @@ def _version_of(view: View, record: Record, revision: str, path: str, first: int
         raise Hidden
     if not size.isdigit() or int(size) > contents.MAX_WHOLE:
         raise OffLimits("a file that is too large, or that this clone lacks")
-    content = contents.decoded(git.run("cat-file", "blob", blob))
+    content = tree.mask_for(relative)(contents.decoded(git.run("cat-file", "blob", blob)))
     record.saw(_shown_name(view, tree, relative), blob, content)
     return reading.numbered([Block(first_line=1, text=content)], first)
 
@@ -157,7 +168,7 @@ def _commit_and_diff(view: View, record: Record, revision: str, path: str) -> st
     patches = _patches(view, record, tree, files)
     if not patches:
         patches = [f"[Nothing changed in {relative or 'the project'}. A file may have had another name then.]"]
-    return comparison.heading.decode(errors="replace") + "".join(patches)
+    return masking.masked(comparison.heading.decode(errors="replace")) + "".join(patches)
 
 
 def _comparison(git: Git, revision: str) -> _Comparison:
@@ -194,7 +205,7 @@ def _patches(view: View, record: Record, tree: Tree, files: Iterable[ChangedFile
         elif size > contents.MAX_WHOLE:
             patches.append(_not_shown(file, Omission.TOO_LARGE))
         else:
-            record.glimpsed.add(_shown_name(view, tree, file.name))
+            record.saw_patch(_shown_name(view, tree, file.name), file.patch)
             patches.append(file.patch)
             size += len(file.patch)
     return patches

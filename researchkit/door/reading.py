@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config.text import MIB, counted
@@ -24,13 +23,13 @@ class Image(NamedTuple):
 
 
 class _TextFile(NamedTuple):
-    path: Path
+    opened: Opened
     digest: str
     whole: str | None  # None for a file that has to be streamed
 
     def blocks(self) -> Iterable[Block]:
         if self.whole is None:
-            return contents.blocks(self.path)
+            return contents.blocks(self.opened.path, self.opened.mask)
         return [Block(first_line=1, text=self.whole)]
 
     def line_count(self) -> int:
@@ -44,9 +43,9 @@ def read(view: View, record: Record, call: arguments.Read, *, sees_images: bool)
     opened = view.open(call.path)
     media_type = contents.media_type_of(opened.path)
     if media_type is None:
-        file = _load_text(opened.path)
+        file = _load_text(opened)
     elif media_type == contents.PDF:
-        file = _load_pdf(opened.path)
+        file = _load_pdf(opened)
     else:
         return _image(opened, media_type, record, sees_images=sees_images)
 
@@ -63,16 +62,16 @@ def read(view: View, record: Record, call: arguments.Read, *, sees_images: bool)
     return f"The file has {counted(count, 'line')}, so no line {first}."
 
 
-def _load_text(path: Path) -> _TextFile:
-    content = contents.whole(path)
-    digest = contents.digest(path, content)
+def _load_text(opened: Opened) -> _TextFile:
+    content = contents.whole(opened.path)
+    digest = contents.digest(opened.path, content)
     if content is None:
-        return _TextFile(path, digest, whole=None)
-    return _TextFile(path, digest, whole=contents.decoded(content))
+        return _TextFile(opened, digest, whole=None)
+    return _TextFile(opened, digest, whole=opened.mask(contents.decoded(content)))
 
 
-def _load_pdf(path: Path) -> _TextFile:
-    return _TextFile(path, digest=contents.digest(path), whole=pdf.text_of(path))
+def _load_pdf(opened: Opened) -> _TextFile:
+    return _TextFile(opened, digest=contents.digest(opened.path), whole=opened.mask(pdf.text_of(opened.path)))
 
 
 def _first_line(file: _TextFile, offset: int) -> int:

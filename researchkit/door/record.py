@@ -22,6 +22,7 @@ class Record:
         self.readings: list[Reading] = []
         self.versions: dict[str, dict[str, str]] = {}  # by path and digest, the text that was read
         self.glimpsed: set[str] = set()  # files seen through a search, a diff or blame
+        self.patches: list[str] = []  # of the commits that it was shown
         self.searched = False
         self.digests: dict[str, str] = {}  # of each file that was read or matched, as it was then
 
@@ -39,6 +40,13 @@ class Record:
         self.glimpsed.add(path)
         if content is not None:
             self.saw(path, digest, content)
+
+    def saw_patch(self, path: str, patch: str) -> None:
+        with self._lock:
+            self.glimpsed.add(path)
+            if self._kept + len(patch) <= _MOST_KEPT:
+                self.patches.append(patch)
+                self._kept += len(patch)
 
     def saw(self, path: str, digest: str, content: str) -> None:
         """Keep this version of a file, to check citations against."""

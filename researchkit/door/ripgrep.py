@@ -8,7 +8,7 @@ from pathlib import Path
 
 from researchkit.door.expressions import Expression
 from researchkit.process import programs
-from researchkit.project import git
+from researchkit.project import git, masking
 
 _FIRST_BATCH = 200  # files. A common word fills a page from these, and the rest is never searched.
 _BATCH = 5000
@@ -53,6 +53,9 @@ def _options(expression: Expression) -> list[str]:
         options.append("--ignore-case")
     if _BEYOND_ASCII.search(expression.pattern):
         options += ["--regexp", _NOT_UTF8]
+    # A file with a credential is searched as it is masked, whatever it holds. Or a search could tell its letters.
+    for sign in masking.signs():
+        options += ["--regexp", f"(?-iu:{sign.replace('?P<label>', '')})"]
     return [*options, "--regexp", expression.pattern]
 
 

@@ -11,6 +11,7 @@ from researchkit.door.record import Record
 from researchkit.door.view import Opened, View
 from researchkit.project import contents, pdf
 from researchkit.project.contents import Block
+from researchkit.project.masking import Mask
 from researchkit.project.tree import OffLimits
 
 DEFAULT_ROWS = 200
@@ -58,7 +59,13 @@ def grep(view: View, record: Record, call: arguments.Grep) -> str:
     search = _Search(expression, call, record)
     rows = search.rows(_files(view, call, expression))
     page = pages.page_from(rows, offset=call.offset, limit=call.limit or DEFAULT_ROWS)
-    return page.text(when_empty="No match.")
+    return page.text(when_empty="No match.") + _about_absent_files(view, call)
+
+
+def _about_absent_files(view: View, call: arguments.Grep) -> str:
+    if not view.has_project or _is_one_file(view, call.path):
+        return ""
+    return finding.about_absent_files(view.tree, call.path)
 
 
 def _escaped(literal: str) -> str:
@@ -98,7 +105,7 @@ def _selection(view: View, call: arguments.Grep) -> finding.Selection:
         endings = _ENDINGS_BY_TYPE.get(call.type.lower(), call.type)
         names = finding.matching(names, folder="", patterns=[f"*.{endings}"])
     if not names and (call.glob or call.type):
-        raise OffLimits("no file fits that glob or type, so nothing was searched")
+        raise OffLimits("no file fits that glob or type, so nothing was searched" + _about_absent_files(view, call))
     return finding.Selection(tree, names, prefix)
 
 
@@ -107,7 +114,7 @@ def _files_with_a_match(view: View, selection: finding.Selection, expression: Ex
     tree.prepare(names)
     for name in ripgrep.candidates(tree.folder, names, expression):
         try:
-            blocks = _blocks_if_matching(tree.folder / name, expression)
+            blocks = _blocks_if_matching(tree.folder / name, expression, tree.mask_for(name))
             if blocks is not None:
                 # This refuses what is hidden, and a link that leads out.
                 path = view.tree.file(prefix + name if prefix else f"./{name}")
@@ -121,17 +128,17 @@ def _files_with_a_match(view: View, selection: finding.Selection, expression: Ex
 def _blocks_of_named(opened: Opened) -> Iterator[Block]:
     media_type = contents.media_type_of(opened.path)
     if media_type == contents.PDF:
-        yield Block(first_line=1, text=pdf.text_of(opened.path))
+        yield Block(first_line=1, text=opened.mask(pdf.text_of(opened.path)))
     elif media_type is None:
-        yield from contents.blocks(opened.path)
+        yield from contents.blocks(opened.path, opened.mask)
 
 
-def _blocks_if_matching(path: Path, expression: Expression) -> Iterable[Block] | None:
+def _blocks_if_matching(path: Path, expression: Expression, mask: Mask) -> Iterable[Block] | None:
     if not path.is_file() or contents.looks_binary(path):
         return None
-    for block in contents.blocks(path):
+    for block in contents.blocks(path, mask):
         if expression.search(block.text):
-            return [block] if _is_one_block(path) else contents.blocks(path)
+            return [block] if _is_one_block(path) else contents.blocks(path, mask)
     return None
 
 
@@ -156,7 +163,7 @@ class _Search:
             yield f"[Stopped after {SECONDS:g} s. Narrow the search with path or glob, or simplify the pattern.]"
 
     def _rows_of(self, file: _File) -> Iterator[str]:
-        name, path = file.opened
+        name, path, _ = file.opened
         count = 0
         for block in file.blocks:
             if not self._expression.search(block.text):

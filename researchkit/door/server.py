@@ -23,6 +23,7 @@ from researchkit.door.tools import Activity, Json, Tools, text_part
 from researchkit.process.threads import in_thread
 
 _SOCKET = "door"
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # of MCP, that open with `initialize`
 _LONGEST_ADDRESS = 100  # bytes; the system's limit is 104 or 108
 _MAX_MESSAGE = 4 * MIB
 _CALLS_AT_ONCE = 8
@@ -111,7 +112,8 @@ class Door:
         params = _object_at(message, "params")
         match message["method"]:
             case "initialize":
-                version = params.get("protocolVersion", "2025-06-18")
+                offered = params.get("protocolVersion")
+                version = offered if offered in _VERSIONS else _VERSIONS[-1]
                 info = {"name": "project", "version": "1"}
                 return {"result": {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info}}
             case "ping":

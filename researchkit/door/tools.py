@@ -15,7 +15,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.project.tree import OffLimits
 
 Json = dict[str, Any]
-_LOADED_LATE = ("researchkit.door.calls", "researchkit.project.citations")  # so that the CLI starts sooner
+_LOADED_LATE = "researchkit.door.calls"  # so that the CLI starts sooner
 
 
 class Activity(NamedTuple):
@@ -35,12 +35,12 @@ class Tools:
 
     def warm_up(self) -> None:
         """Do what the first call and the check of the answer would wait for, while the model is still thinking."""
-        for module in _LOADED_LATE:
-            import_module(module)
+        import_module(_LOADED_LATE)
 
         if self._view.has_project:
             self._view.tree.secrets.aliases()
             self._view.tree.names  # noqa: B018
+            self._view.tree.absent  # noqa: B018
 
     def activity(self, name: str, given: Json) -> Activity:
         verb = data("tools")[name]["verb"] if name in self._names else "refused"

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from researchkit.project import masking
+from researchkit.project.masking import Mask
 from researchkit.project.tree import Missing, OffLimits, Tree
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ ATTACHMENT = "attachment:"
 class Opened(NamedTuple):
     name: str  # as the member should call it
     path: Path
+    mask: Mask = masking.masked
 
 
 class View:
@@ -49,7 +52,8 @@ class View:
     def open(self, path: str) -> Opened:
         if attachment := self.attachment(path):
             return attachment
-        return Opened(name=self.tree.name_of(path), path=self.tree.file(path))
+        name = self.tree.name_of(path)
+        return Opened(name, path=self.tree.file(path), mask=self.tree.mask_for(name))
 
     def past_of(self, tree: Tree) -> "HistorySecrets":
         from researchkit.project.history_secrets import HistorySecrets

@@ -17,6 +17,7 @@ from researchkit.engine.staging import Staged
 from researchkit.harnesses import events
 from researchkit.harnesses.events import Answered, Ending, Event, Failed
 from researchkit.harnesses.failures import LOST_TOOLS, NO_TOOLS, SANDBOXED, Failure
+from researchkit.harnesses.unparsed import UNPARSED_CALL, holds_a_call
 from researchkit.process import network
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 from researchkit.process.threads import in_thread
@@ -38,6 +39,7 @@ class Attempt:
         report: Callable[[str], None],
         wrote: Callable[[str], None],
         note: Callable[[str], None],
+        opened: Callable[[str], None],
         exact: bool,
     ) -> None:
         """With `exact`, the first sign of another model than the one requested ends the attempt."""
@@ -49,6 +51,7 @@ class Attempt:
         self._report = report
         self._wrote = wrote
         self._note = note
+        self._opened = opened
         self._door: Door | None = None
         self._calls_announced = 0  # of our tools, in the CLI's own output
         self._has_output = False
@@ -89,6 +92,15 @@ class Attempt:
     def said(self) -> str:
         """What it has written so far, unless that may be another model's."""
         return "" if self._may_be_another_model else well_formed(self._reader.said)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the model has written or called anything."""
+        return bool(self._reader.said or self._reader.calls)
+
+    @property
+    def overflowed(self) -> bool:
+        return self._child.overflowed
 
     @property
     def _may_be_another_model(self) -> bool:
@@ -215,6 +227,7 @@ class Attempt:
             match event:
                 case events.Opened(vendor_id):
                     self.vendor_id = well_formed(vendor_id)
+                    self._opened(self.vendor_id)
                     self._report("thinking")
                 case events.Resolved(model):
                     self.resolved = well_formed(model)
@@ -272,6 +285,8 @@ class Attempt:
         receipt = self._staged.launch.receipt
         if isinstance(ending, Answered) and receipt and not receipt.exists():
             ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
+        if isinstance(ending, Answered) and holds_a_call(ending.text, self._staged.request.tools):
+            ending = Failed(UNPARSED_CALL, ending.text)
         if isinstance(ending, Answered) and self._door and not self._door.was_listed:
             ending = Failed(NO_TOOLS)
         if isinstance(ending, Answered) and self._door and self._door.is_cut_off:

@@ -26,6 +26,7 @@ class Briefing(NamedTuple):
     notes: list[str]
     files: dict[str, str]  # a digest of each file that the member has read, as it is now
     shared: dict[str, Answer]  # other members' answers, by the letter that it was shown
+    transcript_size: int = 0  # characters of the prompt that tell of earlier turns
 
 
 def prompt_limit(harness: str) -> int:
@@ -127,6 +128,7 @@ def _after_missed_turns(briefing: Briefing, session: Session, missed: range, *, 
     return briefing._replace(
         prompt=paragraphs(prompt("briefing", transcript=text), briefing.prompt),
         notes=[*notes, *briefing.notes],
+        transcript_size=len(text),
     )
 
 

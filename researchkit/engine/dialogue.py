@@ -1,5 +1,7 @@
 """Talking to one member's CLI: resume its session or rebuild it, send the question, and retry what can be retried."""
 
+import os
+import shutil
 from functools import partial
 
 import anyio
@@ -7,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from researchkit.config.members import Member
 from researchkit.config.prompts import paragraphs, tagged
+from researchkit.config.redaction import Redactor
 from researchkit.door.record import Record
 from researchkit.door.tools import Tools
 from researchkit.engine import briefing, resuming, shapes, transcript
@@ -25,6 +28,10 @@ from researchkit.harnesses.failures import Failure, failure
 from researchkit.process.threads import in_thread
 from researchkit.sessions import events
 from researchkit.sessions.model import Answer, Memory
+from researchkit.sessions.store import VendorSession
+
+_SHORTER_BRIEFINGS = 3  # each with a third of the last one's transcript
+_SHORTEST_TRANSCRIPT = 6000  # characters; to leave out less would not help
 
 
 class Dialogue:
@@ -44,12 +51,15 @@ class Dialogue:
         self._draft = draft
         self._attempt: Attempt | None = None
         self._retries = Retries(anyio.current_time())
+        self._prompt_limit = briefing.prompt_limit(member.harness)
+        self._briefed: briefing.Briefing | None = None
         self.memory = Memory()
         self.has_memory = False  # the stored one has been read, so `memory` may replace it
         self.view = context.workspace.view(question.policy)
         self.record = Record()
         self.sees_images = True
         self.takes_pictures = False
+        self.redact = Redactor(os.environ, files=())  # once it is launched, this knows its CLI's keys too
 
     @property
     def said(self) -> str:
@@ -72,6 +82,48 @@ class Dialogue:
         ending = await self._ask_briefed(processes)
         if isinstance(ending, Gone) and self.memory.vendor_id:
             self._forget(f"{self._member.harness} no longer has the session")
+            ending = await self._ask_briefed(processes)
+        elif isinstance(ending, Failed) and self._may_be_its_session(ending):
+            ending = await self._ask_in_a_new_session(processes, ending.failure)
+        return await self._with_shorter_briefings(processes, ending)
+
+    def _may_be_its_session(self, failed: Failed) -> bool:
+        """Whether a resumed session may be full or damaged. Vendors have no one way of saying so."""
+        attempt = self._attempt
+        if not self.memory.vendor_id or attempt is None or attempt.overflowed:
+            return False
+        if failed.failure.kind == "too_large":
+            return True
+        was_refused_at_once = not attempt.has_begun and not failed.failure.is_transient and not self.latest_fault
+        return failed.failure.kind == "vendor" and was_refused_at_once
+
+    async def _ask_in_a_new_session(self, processes: TaskGroup, refusal: Failure) -> Ending:
+        """If that fails in the same way the session was not to blame, and it is kept."""
+        assert self._attempt
+        kept = self.memory
+        notes = list(self._draft.notes)
+        await self._attempt.closed.wait()
+        if self._attempt.vendor_id is None:  # the CLI could not even open what it had stored
+            await in_thread(partial(shutil.rmtree, self._context.session.vendor_dir(self._seat), ignore_errors=True))
+        is_full = refusal.kind == "too_large"
+        state = "was full" if is_full else f"could not be used ({self.redact(refusal.message)})"
+        self._forget(f"its session with {self._member.harness} {state}")
+        ending = await self._ask_briefed(processes)
+        if isinstance(ending, Failed) and not is_full:
+            self.memory = kept
+            self._draft.notes = notes
+            self._draft.vendor_session_id = kept.vendor_id
+        return ending
+
+    async def _with_shorter_briefings(self, processes: TaskGroup, ending: Ending) -> Ending:
+        """The transcript itself may be more than a small model takes. The briefing says what it leaves out."""
+        for _ in range(_SHORTER_BRIEFINGS):
+            is_too_large = isinstance(ending, Failed) and ending.failure.kind == "too_large"
+            briefed = self._briefed
+            if not is_too_large or briefed is None or briefed.transcript_size < _SHORTEST_TRANSCRIPT:
+                break
+            self._draft.notes = [note for note in self._draft.notes if note not in briefed.notes]
+            self._prompt_limit = len(briefed.prompt) - briefed.transcript_size * 2 // 3
             ending = await self._ask_briefed(processes)
         return ending
 
@@ -130,11 +182,11 @@ class Dialogue:
             placeholder=self._placeholder,
             memory=self.memory,
             tree=self._context.workspace.tree,
-            limit=briefing.prompt_limit(self._member.harness),
+            limit=self._prompt_limit,
         )
 
     async def _ask_briefed(self, processes: TaskGroup) -> Ending:
-        briefed = await in_thread(self._briefing)
+        briefed = self._briefed = await in_thread(self._briefing)
         text = briefed.prompt
         if self.memory.vendor_id and self.memory.opened_in_project and self._policy.access == "project":
             text = paragraphs(briefing.where_the_project_is(self._policy, self._context.workspace), text)
@@ -144,8 +196,15 @@ class Dialogue:
         if isinstance(ending, Answered):
             self.memory.files |= briefed.files
             self.memory.failed_citations = []
-            return ending._replace(text=transcript.with_seats(ending.text, briefed.shared))
+            return ending._replace(text=self._with_seats(ending.text, briefed.shared))
         return ending
+
+    def _with_seats(self, reply: str, shared: dict[str, Answer]) -> str:
+        text = transcript.with_seats(reply, shared)
+        seats = {letter: answer.seat for letter, answer in shared.items()}
+        if key := transcript.key_to_letters(text, seats):
+            self._draft.notes.append(f"Where it calls an answer by a bare letter, {key}.")
+        return text
 
     async def _send_with_retries(self, processes: TaskGroup, text: str) -> Ending:
         """Do the retrying that the CLI did not."""
@@ -185,6 +244,7 @@ class Dialogue:
     async def _next_attempt(self, text: str) -> Attempt:
         request = await in_thread(partial(self._request, text))
         staged = await anyio.to_thread.run_sync(self._stage, request)  # not abandoned: it writes keys
+        self.redact = self._installed.redactor(staged.command.env)
         self._draft.layers = staged.layers
         self._draft.notes += [note for note in staged.launch.notes if note not in self._draft.notes]
         tools = Tools(self.view, request.tools, self.record, sees_images=self.sees_images)
@@ -195,6 +255,7 @@ class Dialogue:
             report=self.report,
             wrote=self._wrote,
             note=self._note,
+            opened=self._opened,
             exact=self._policy.adviser,
         )
         return self._attempt
@@ -214,12 +275,18 @@ class Dialogue:
         works = layer.problem is None and OS_LAYER not in self._installed.host.rejected
         return stage(self._seat, self._installed, request, self._context.workspace, layer if works else None)
 
+    def _opened(self, vendor_id: str) -> None:
+        """At once, so that removing the session finds this one even if it is abandoned or we are killed."""
+        if self._policy.remember and vendor_id != self.memory.vendor_id:
+            self._context.session.note_vendor_session(VendorSession(self._member.harness, vendor_id))
+
     def _wrote(self, text: str) -> None:
         if self._question.shape is None:  # half of a JSON object tells a reader nothing
             self._context.announce(events.Text(seat=self._seat, text=text))
 
     def _note(self, text: str) -> None:
         """In the answer, and at once for whoever waits."""
+        text = self.redact(text)
         if text not in self._draft.notes:
             self._draft.notes.append(text)
             self._context.notice(f"{self._seat}: {text}")

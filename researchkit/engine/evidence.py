@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from researchkit.door.record import Record
 from researchkit.door.view import ATTACHMENT, View
 from researchkit.engine.question import Question
+from researchkit.project import citations
 from researchkit.sessions.model import Attached, Citation
 
 
@@ -12,36 +13,44 @@ def checked_citations(
     text: str, question: Question, view: View, record: Record, earlier: Iterable[str]
 ) -> list[Citation]:
     """`earlier` are the files that it read on earlier turns."""
-    from researchkit.project import citations
-
     pasted = [item for item in question.attachments if item.file is None]
+    seen = {*record.files_read, *record.glimpsed, *earlier}
     shown = citations.Shown(
         versions={path: list(versions.values()) for path, versions in record.versions.items()},
         read=set(record.files_read),
+        seen=seen,
         attachments={**view.attachments, **{item.name: item.text for item in pasted}},
+        texts=[question.text, *(item.text for item in pasted), *record.patches],
     )
-    seen = {*record.files_read, *record.glimpsed, *earlier}
     found = []
     for place in citations.check(text, view.tree, shown):
         opened = place.path in seen or _was_pasted(place.path, pasted)
         if not view.tree.has(place.path):
             meant = citations.attachments_meant(place.path, shown.attachments)
             opened = opened or any(name in seen or name not in view.attachments for name in meant)
-        found.append(Citation(verified=place.problem is None, opened=opened, **place._asdict()))
+        citation = Citation(
+            path=place.path,
+            line=place.line,
+            end_line=place.end_line,
+            commit=place.commit,
+            verified=place.problem is None,
+            checked=place.is_sure,
+            problem=place.problem,
+            opened=opened,
+        )
+        found.append(citation)
     return found
 
 
 def citation_notes(checked: list[Citation]) -> list[str]:
-    from researchkit.project.citations import MAX_CITATIONS
-
-    if len(checked) < MAX_CITATIONS:
+    if len(checked) < citations.MAX_CITATIONS:
         return []
-    return [f"Only its first {MAX_CITATIONS} citations were checked."]
+    return [f"Only its first {citations.MAX_CITATIONS} citations were checked."]
 
 
 def _was_pasted(path: str, pasted: Iterable[Attached]) -> bool:
     """As a file of its own, or as part of a diff."""
-    return any(f"/{item.name}".endswith(f"/{path}") or f"\n+++ b/{path}" in item.text for item in pasted)
+    return any(f"/{item.name}".endswith(f"/{path}") or f" b/{path}\n" in item.text for item in pasted)
 
 
 def reading_notes(record: Record, *, has_read_before: bool) -> list[str]:

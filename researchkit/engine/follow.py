@@ -42,17 +42,22 @@ def follow(
 
 
 def cancel(session: Session) -> list[int]:
-    """End every running or queued turn, and return their numbers. A mark, unlike a pid, cannot hit another process."""
+    """End every running or queued turn, and return their numbers."""
     numbers = session.live_turns()
-    try:
-        for number in reversed(numbers):
-            private.write(session.live(number, "cancel"), "", durable=False)
-    except OSError as error:
-        raise storage_error(error) from None
+    for number in reversed(numbers):
+        ask_to_stop(session, number)
     deadline = time.monotonic() + _CANCEL_WAIT
     while set(numbers) & set(session.live_turns()) and time.monotonic() < deadline:
         time.sleep(_POLL)
     return numbers
+
+
+def ask_to_stop(session: Session, number: int) -> None:
+    """A mark, unlike a pid, cannot hit another process."""
+    try:
+        private.write(session.live(number, "cancel"), "", durable=False)
+    except OSError as error:
+        raise storage_error(error) from None
 
 
 class _Log:

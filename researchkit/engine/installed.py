@@ -12,6 +12,7 @@ from researchkit.config import private, text
 from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import cache_dir
+from researchkit.config.redaction import Redactor
 from researchkit.config.settings import Settings
 from researchkit.config.vendors import vendors, version_key
 from researchkit.engine.probe_cache import ProbeCache
@@ -122,6 +123,14 @@ class Installed:
         variables = [probe.env.get(name) for name in names]
         set_up = (self._identity, self.version, self.host.files, variables, probe.args)
         return ProbeCache(f"{self.vendor.name}-{key}", depends_on=set_up)
+
+    def redactor(self, launch_env: Mapping[str, str], others: Iterable[str] = ()) -> Redactor:
+        """It knows every key that this CLI could have sent, whatever its variable is called."""
+        env = {**self.host.env, **launch_env}
+        with contextlib.suppress(CannotLaunch):
+            for number, name in enumerate(self.harness.provider_variables(self.host)):
+                env[f"KEY_{number}"] = env.get(name, "")
+        return Redactor(env, self.host.files.values(), others)
 
     def learn(self, rejected: Rejected) -> None:
         self.host = self.host._replace(rejected=[*self.host.rejected, rejected.option])

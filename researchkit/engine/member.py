@@ -1,7 +1,7 @@
 """One member's part in a round: its time limit, one repair of its reply, and the check of its evidence."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import anyio
@@ -35,9 +35,14 @@ class MemberRun:
         question: Question,
         placeholder: Answer,
         member: Member,
+        *,
         on_replaced: Callable[[Answer], None],
+        store: Callable[[Answer], Awaitable[None]],
     ) -> None:
-        """`on_replaced` gets a reply in the wrong form, before its repair is asked for."""
+        """`on_replaced` gets a reply in the wrong form, before its repair is asked for.
+
+        `store` gets an answer before it is checked, and returns when that is on disk.
+        """
         self.seat = placeholder.seat
         self._context = context
         self._question = question
@@ -45,8 +50,10 @@ class MemberRun:
         self._placeholder = placeholder
         self._member = member
         self._on_replaced = on_replaced
+        self._store = store
         self._began = anyio.current_time()
         self._draft = Draft()
+        self._was_told_a_key = False  # in an error, which its CLI may have stored too
         self._dialogue = Dialogue(context, question, placeholder, member, self._draft)
 
     @property
@@ -62,13 +69,13 @@ class MemberRun:
                 ending = await self._within_timeout(processes)
                 self._draft.seconds = self._elapsed()
                 self._draft.vendor_session_id = self._draft.vendor_session_id or self._dialogue.memory.vendor_id
-                self._draft.end_with(ending)
+                self._draft.end_with(self._without_keys(ending))
                 try:
                     await self._check_evidence()
                 finally:
                     deliver(self, self._draft.answer(self._placeholder))
         finally:
-            if not self._policy.remember:
+            if not self._policy.remember or self._was_told_a_key:
                 await self._remove_vendor_folder()
 
     def cancelled(self, notes: list[str]) -> Answer:
@@ -80,6 +87,15 @@ class MemberRun:
             seconds=self._elapsed(),
             notes=[*self._draft.notes, *notes],
         )
+
+    def _without_keys(self, ending: Answered | Failed) -> Answered | Failed:
+        """Every failure passes here before it is stored or shown. An endpoint may quote the key that it refuses."""
+        if isinstance(ending, Answered):
+            return ending
+        redact = self._dialogue.redact
+        failed = ending.failure
+        self._was_told_a_key = redact.finds_a_key_in(failed.message)
+        return ending._replace(failure=failed._replace(message=redact(failed.message)))
 
     async def _remove_vendor_folder(self) -> None:
         folder = self._context.session.vendor_dir(self.seat)
@@ -161,9 +177,23 @@ class MemberRun:
         return Failed(Failure("malformed", message, "Its raw text is kept. Ask again, or use another member."), reply)
 
     async def _check_evidence(self) -> None:
-        """Check an answer against what it was served. Nothing that goes wrong here may cost the answer."""
-        if self._draft.status != "answered":
+        """Check an answer against what it was served. It is stored first, and a fault here costs only a note."""
+        draft = self._draft
+        if draft.status != "answered":
             return
+        has_project = self._policy.access == "project"
+        if has_project:
+            draft.notes.append(_UNCHECKED)  # and so it stays, if the check does not get to its end
+        await self._store(draft.answer(self._placeholder))
+        try:
+            self._note_attachments()
+            if has_project:
+                await self._check_reading()
+                draft.notes.remove(_UNCHECKED)
+        except Exception as error:
+            log.debug("%s: its answer was not checked: %r", self.seat, error)
+
+    def _note_attachments(self) -> None:
         dialogue = self._dialogue
         self._draft.notes += evidence.attachment_notes(
             self._question,
@@ -171,8 +201,9 @@ class MemberRun:
             sees_images=dialogue.sees_images,
             was_given_pictures=dialogue.takes_pictures,
         )
-        if self._policy.access != "project":
-            return
+
+    async def _check_reading(self) -> None:
+        dialogue = self._dialogue
         read_earlier = list(dialogue.memory.files)
         self._draft.notes += evidence.reading_notes(dialogue.record, has_read_before=bool(read_earlier))
         for path, digest in dialogue.record.digests.copy().items():
@@ -183,22 +214,15 @@ class MemberRun:
     async def _check_citations(self, read_earlier: list[str]) -> None:
         draft = self._draft
         shape = self._question.shape
-        draft.notes.append(_UNCHECKED)  # and so it stays, if the turn is cancelled meanwhile
-        try:
-            text = shapes.prose(shape, draft.text) if shape else draft.text
-            check = partial(
-                evidence.checked_citations,
-                text,
-                question=self._question,
-                view=self._dialogue.view,
-                record=self._dialogue.record,
-                earlier=read_earlier,
-            )
-            with anyio.fail_after(_CITATION_SECONDS):
-                draft.citations = await in_thread(check)
-        except Exception as error:
-            log.debug("%s: citations were not checked: %r", self.seat, error)
-            return
-        draft.notes.remove(_UNCHECKED)
-        self._dialogue.memory.failed_citations = [each.as_failure for each in draft.citations if not each.verified]
+        check = partial(
+            evidence.checked_citations,
+            shapes.prose(shape, draft.text) if shape else draft.text,
+            question=self._question,
+            view=self._dialogue.view,
+            record=self._dialogue.record,
+            earlier=read_earlier,
+        )
+        with anyio.fail_after(_CITATION_SECONDS):
+            draft.citations = await in_thread(check)
+        self._dialogue.memory.failed_citations = [each.with_problem for each in draft.citations if each.has_failed]
         draft.notes += evidence.citation_notes(draft.citations)

@@ -9,7 +9,7 @@ from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member, Skipped, parse, split
 from researchkit.config.presets import Choice
 from researchkit.config.settings import Settings
-from researchkit.config.vendors import vendors
+from researchkit.config.vendors import is_router, vendors
 from researchkit.engine.installed import Installed, host_for, program_of
 from researchkit.harnesses import harness_named
 from researchkit.harnesses.contract import CannotLaunch
@@ -49,9 +49,14 @@ def _installed_clis() -> list[Member]:
 
 def family(member: Member, settings: Settings) -> str:
     """Of the model that it would run, as far as its settings say."""
-    with contextlib.suppress(CannotLaunch):
-        member = harness_named(member.harness).with_defaults(member, host_for(member.harness, settings))
-    return member.family
+    return _with_defaults(member, settings).family
+
+
+def _with_defaults(member: Member, settings: Settings) -> Member:
+    try:
+        return harness_named(member.harness).with_defaults(member, host_for(member.harness, settings))
+    except CannotLaunch:
+        return member
 
 
 def available(settings: Settings) -> list[Member]:
@@ -83,6 +88,26 @@ def flagship(member: Member, settings: Settings) -> tuple[Member, list[str]]:
     if found == wanted:
         return wanted, []
     return found, [f"This {name} and its plan or provider do not list {wanted.model}, so its flagship is {found}."]
+
+
+def flagship_in_plan(member: Member, settings: Settings) -> tuple[Member, list[str]]:
+    """For an adviser whose model nobody has named. It is never one that may be billed outside the user's plan."""
+    strongest, notices = flagship(member, settings)
+    included = row_of(member.harness).flagship_of_every_plan
+    if not included or settings.names_flagship(member.harness) or not billing_warnings([strongest], settings):
+        return strongest, notices
+    chosen = strongest._replace(model=included)
+    reason = f"{strongest.model} may be billed outside your plan, and --max asks for it"
+    return chosen, [*notices, f"The adviser is {chosen}: {reason}."]
+
+
+def without_router(member: Member, settings: Settings) -> tuple[Member, list[str]]:
+    """An adviser is one model. Where its CLI would leave the choice to a router, it gets the flagship."""
+    saved = _with_defaults(member, settings).model
+    if member.model or not is_router(saved) or row_of(member.harness).flagship is None:
+        return member, []
+    chosen = member._replace(model=settings.flagship(member.harness).model)
+    return chosen, [f"{saved} is a router and not a model, so the adviser is {chosen}."]
 
 
 def billing_warnings(members: Iterable[Member], settings: Settings) -> list[str]:

@@ -73,6 +73,5 @@ class Retries:
             message = f"Its reply stalled {self._stalls} times, the last for {waited:.0f} s. {fault.message}"
             return fault._replace(message=message, is_transient=False)
         if now - self._faults_began + delay > BUDGET:
-            reset = f" It resets in {delay:.0f} s." if delay >= _BRIEF else ""
-            return fault._replace(message=fault.message + reset, is_transient=False)
+            return fault._replace(is_transient=False)
         return None

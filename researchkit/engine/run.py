@@ -72,7 +72,7 @@ class Run:
         """
         context = await self._turn_context()
         placeholder = _placeholder(label, member)
-        member_run = MemberRun(context, question, placeholder, member, partial(self._keep_replaced, name))
+        member_run = self._member_run(context, name, question, placeholder, member)
         self._store(self.turn.with_answer(name, placeholder))
         delivered: list[Answer] = []
 
@@ -125,8 +125,7 @@ class Run:
         self, name: str, waiting: list[Answer], members: Mapping[str, Member], question: Question
     ) -> list[Answer]:
         context = await self._turn_context()
-        keep_replaced = partial(self._keep_replaced, name)
-        asked = [MemberRun(context, question, answer, members[answer.seat], keep_replaced) for answer in waiting]
+        asked = [self._member_run(context, name, question, answer, members[answer.seat]) for answer in waiting]
         given = len(self.turn.answered) if name == SEATS_ROUND else 0
         quorum = question.policy.quorum
         outcomes: dict[str, Answer] = {}
@@ -156,6 +155,17 @@ class Run:
         if quorum and not has_quorum():
             self.notice(f"The quorum of {quorum} was not reached: {counted(answered(), 'member')} answered.")
         return [outcomes[answer.seat] for answer in waiting]
+
+    def _member_run(
+        self, context: TurnContext, name: str, question: Question, placeholder: Answer, member: Member
+    ) -> MemberRun:
+        async def store(answer: Answer) -> None:
+            self._store(self.turn.with_answer(name, answer))
+            await self._recorder.caught_up()
+
+        return MemberRun(
+            context, question, placeholder, member, on_replaced=partial(self._keep_replaced, name), store=store
+        )
 
     def _keep(self, name: str, answer: Answer, memory: Memory | None = None) -> None:
         self._store(self.turn.with_answer(name, answer))

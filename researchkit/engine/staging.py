@@ -51,8 +51,8 @@ class Staged:
 
     @cached_property
     def redact(self) -> Redactor:
-        prompts = [self.request.prompt, self.request.system]
-        return Redactor(self.command.env, self.installed.host.files.values(), prompts)
+        """For the log, which has no prompts either."""
+        return self.installed.redactor(self.command.env, [self.request.prompt, self.request.system])
 
     def described(self) -> str:
         """For the log: the command, and the variables that differ from our own, by name."""

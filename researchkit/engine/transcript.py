@@ -17,7 +17,7 @@ MAX_SHARED = 150_000  # characters of one member's answer that another is shown
 _MOST_FAILURES = 20  # of one answer's citations, that another member is told of
 _LETTER = r"(?:\*\*[A-Z]\*\*|\([A-Z]\)|[A-Z]\b(?!-\w))"
 _BY_LETTER = re.compile(
-    rf"(?s:```.*?(?:```|\Z))|{CODE_SPAN}|"
+    rf"(?s:```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z))|{CODE_SPAN}|"
     rf"\b(?i:answers?|members?|advis[eo]rs?|responses?) (?P<letters>{_LETTER}(?:(?:,? (?:and|or|&) |, |/){_LETTER})*)"
 )
 
@@ -113,14 +113,14 @@ def unnamed(answers: dict[str, Answer]) -> str:
     texts = []
     for letter, answer in answers.items():
         texts.append(tagged("answer", cut(answer.text, most), id=letter))
-        if answer.citations:
+        if answer.checked_citations:
             texts.append(tagged("citation_check", _citation_check(letter, answer)))
     return paragraphs(*texts)
 
 
 def _citation_check(letter: str, answer: Answer) -> str:
     failed = answer.failed_citations
-    total = len(answer.citations)
+    total = len(answer.checked_citations)
     lines = [prompt("citations-checked", letter=letter, found=total - len(failed), total=total)]
     lines += [f"Failed: {citation}" for citation in failed[:_MOST_FAILURES]]
     unopened = {citation.path for citation in answer.citations if citation.verified and citation.opened is False}
@@ -143,3 +143,10 @@ def with_seats(text: str, lettered: Mapping[str, Answer]) -> str:
         return re.sub(_LETTER, seat, found["letters"]) if first_letter in lettered else found[0]
 
     return _BY_LETTER.sub(seats, text)
+
+
+def key_to_letters(text: str, seats: Mapping[str, str]) -> str | None:
+    """Who each letter is, if one stands alone in the text. It is left there, since "plan B" means something else."""
+    if seats.keys().isdisjoint(re.findall(r"\b[A-Z]\b", text)):
+        return None
+    return ", ".join(f"{letter} is {seat}" for letter, seat in seats.items())

@@ -108,6 +108,14 @@ class Caller(NamedTuple):
     model_in: Callable[[bytes], str | None]  # the model that wrote a line of it, if the main thread's did
 
 
+class Copy(NamedTuple):
+    """What a CLI keeps of one conversation, outside the seat's private folder."""
+
+    folder: Path
+    globs: Sequence[str]
+    delete_args: Sequence[str] = ()  # its own command, where it keeps more than those files
+
+
 class CannotLaunch(Exception):
     """This harness cannot be launched as asked. With `skipped`, that is a limit of the vendor, not a fault."""
 
@@ -176,6 +184,9 @@ class Harness(ABC):
         return None
 
     def caller(self, host: Host) -> Caller | None:
+        return None
+
+    def copy_of(self, vendor_id: str, host: Host) -> Copy | None:
         return None
 
     def sees_images(self, model: str | None, host: Host) -> bool:

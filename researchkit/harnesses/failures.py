@@ -13,6 +13,11 @@ class Failure(NamedTuple):
     hint: str = ""
     is_transient: bool = False  # a retry may cure it
 
+    def with_reset(self, seconds: float) -> "Failure":
+        """Only for a wait that the provider asked for, never for a back-off of the CLI's or ours."""
+        sentence = self.message if self.message.endswith((".", "!", "?")) else f"{self.message}."
+        return self._replace(message=f"{sentence} It resets in {seconds:.0f} s.")
+
 
 # Kind, whether a retry may cure it, and the words that show it. The first match wins.
 _SIGNS = [
@@ -24,7 +29,8 @@ _SIGNS = [
         False,
         r"credit balance|usage.limit|insufficient.(quota|balance|credit)|out of credits|spending.limit|billing_error"
         r"|usage credits|out of (extra )?usage|seat type doesn|usage allocation|spending cap"
-        r"|(hit|reached) your .{0,20}limit|limit: 0\b|exhausted your (daily|capacity)|^quota exceeded\. |\b402\b",
+        r"|(hit|reached) your .{0,20}limit|limit: 0\b|exhausted your (daily|capacity)|^quota exceeded\. |\b402\b"
+        r"|free-models-per-day|per day \([RT]PD\)",
     ),
     (
         "auth",

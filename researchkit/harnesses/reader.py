@@ -110,6 +110,9 @@ class Reader(ABC):
         """What has come since this was last called. It is for showing, and is no part of the answer."""
         text = "".join(self._new_text)
         self._new_text.clear()
+        if "\ud800" <= text[-1:] <= "\udbff":  # the other half of this character is still to come
+            self._new_text.append(text[-1])
+            return text[:-1]
         return text
 
     def end_reply(self) -> None:

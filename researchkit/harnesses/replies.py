@@ -25,6 +25,10 @@ _REFERS_BACK = re.compile(
     r"\b(?:above|earlier|previous(?:ly)?|stands|as i (?:said|wrote|noted)|in addition|one more|still holds?)\b",
     re.IGNORECASE,
 )
+# A reasoning model's thought, where its server has not taken that out. Some templates open it themselves.
+_THOUGHT = re.compile(
+    r"\s*(?:<think>|(?=(?:(?!```|<think>).)*\n</think>))(?P<thought>.*?)(?:</think>\s*|\Z)", re.DOTALL
+)
 _CITATION = re.compile(r"\w\.\w{1,12}(?::|#L)\d+")
 
 
@@ -38,6 +42,9 @@ def sort(replies: Sequence[str]) -> Sorted:
     *earlier, final = replies
     parts = []
     remarks = []
+    if thought := _THOUGHT.match(final):
+        remarks.append(thought["thought"])
+        final = final[thought.end() :]
     for reply in earlier:
         if not reply.strip() or reply == final:
             continue

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,6 +17,7 @@ from researchkit.display import markdown
 from researchkit.engine.follow import follow
 from researchkit.engine.jobs import Job
 from researchkit.errors import ResearchKitError
+from researchkit.mcp.cancellation import Cancellations
 from researchkit.modes import mode_of, worker
 from researchkit.process.threads import in_thread
 from researchkit.sessions.events import Progress
@@ -53,23 +53,27 @@ def explained() -> Iterator[None]:
         raise ToolError(str(error)) from None
 
 
+def _doings(progress: Progress) -> list[str]:
+    return [f"{seat} {busy.doing}" for seat, busy in progress.busy.copy().items()]
+
+
 async def _report_progress(ctx: Ctx, session_id: str, progress: Progress) -> None:
     began = anyio.current_time()
     while True:
-        doings = "; ".join(f"{seat} {busy.doing}" for seat, busy in progress.busy.copy().items()) or "starting"
+        doings = "; ".join(_doings(progress)) or "starting"
         await ctx.report_progress(anyio.current_time() - began, message=inert(f"{session_id}: {doings}"))
         await anyio.sleep(_PROGRESS)
 
 
-async def started(ctx: Ctx, build: Callable[[], Job]) -> Reply:
+async def started(ctx: Ctx, build: Callable[[], Job], cancellations: Cancellations) -> Reply:
     began = anyio.current_time()
-    with explained():
+    with explained(), anyio.CancelScope(shield=True):
         submitted = await anyio.to_thread.run_sync(lambda: worker.detach(build()))
+        cancellations.began(ctx.request_id, submitted.session, submitted.turn.turn)
     return await awaited(ctx, submitted.session, submitted.turn.turn, WAIT - (anyio.current_time() - began))
 
 
-async def _followed(ctx: Ctx, session: Session, number: int, seconds: float) -> Turn:
-    progress = Progress()
+async def _followed(ctx: Ctx, session: Session, number: int, seconds: float, progress: Progress) -> Turn:
     has_left = threading.Event()
     reporting = asyncio.create_task(_report_progress(ctx, session.id, progress))
     try:
@@ -82,27 +86,40 @@ async def _followed(ctx: Ctx, session: Session, number: int, seconds: float) -> 
 async def awaited(
     ctx: Ctx, session: Session, number: int, seconds: float, offset: int = 0, *, answers: bool = False
 ) -> Reply:
+    progress = Progress()
     with explained():
         kind = (await in_thread(session.header)).kind
-        turn = await _followed(ctx, session, number, min(seconds, WAIT))
+        turn = await _followed(ctx, session, number, min(seconds, WAIT), progress)
 
-    # In order of arrival, so that an offset stays good while more answers come.
-    arrived = sorted(turn.answers, key=lambda answer: math.inf if answer.seconds is None else answer.seconds)
-    turn = turn.model_copy(update={"answers": arrived})
-    notices = turn.notices if turn.status != "running" else []
+    with_answers = ", answers=true" if answers else ""
+    call = f'wait(session="{session.id}", turn={number}, offset=%d{with_answers})'
+    if turn.status == "running":
+        return _still_running(session, turn, progress, call)
     skipped = [
         f"Skipped {a.member}: {a.error.message}"
         for a in turn.answers
         if a.status == "skipped" and a.harness and a.error
     ]
-    text = paragraphs(markdown.whole_turn(kind, turn, verbose=answers), *notices, *skipped)
-    with_answers = ", answers=true" if answers else ""
-    reply = paged(text, offset, turn.status, f'wait(session="{session.id}", turn={number}, offset=%d{with_answers})')
+    text = paragraphs(markdown.whole_turn(kind, turn, verbose=answers), *turn.notices, *skipped)
+    reply = paged(text, offset, turn.status, call)
     reply.session_id = session.id
     reply.turn = number
     if turn.status == "failed" and not mode_of(kind).succeeded(turn) and offset == 0:
         raise ToolError(paragraphs(reply.text, reply.next, f"session_id: {session.id}"))
     return reply
+
+
+def _still_running(session: Session, turn: Turn, progress: Progress, call: str) -> Reply:
+    """No result, since that can still change, and an offset into it would then skip a part."""
+    finished = [f"{answer.seat} {answer.status}" for answer in turn.answers if answer.status != "running"]
+    return Reply(
+        status=turn.status,
+        text=inert("; ".join([*finished, *_doings(progress)])) or "starting",
+        session_id=session.id,
+        turn=turn.turn,
+        next_offset=0,
+        next=f"Still running: call {call % 0}.",
+    )
 
 
 def paged(text: str, offset: int, status: str, call: str) -> Reply:
@@ -115,6 +132,4 @@ def paged(text: str, offset: int, status: str, call: str) -> Reply:
     if end < len(text):
         more = f"There are {len(text) - end:,} more characters: call {call % end}."
         return Reply(status=status, text=page, next_offset=end, next=more)
-    if status == "running":
-        return Reply(status=status, text=page, next_offset=end, next=f"Still running: call {call % end}.")
     return Reply(status=status, text=page)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 
 from researchkit import __version__
 from researchkit.config.paths import real_path
+from researchkit.mcp.cancellation import Cancellations
 from researchkit.mcp.replies import Ctx, Reply
 from researchkit.mcp.tools import Texts, Tools
 from researchkit.modes import persona_files
@@ -45,6 +47,9 @@ class _Server(MCPServer[Any]):
         schemas = [tool.input_schema for tool in await self.list_tools() if tool.name == name]
         required = schemas[0].get("required", []) if schemas else []
         meant = {key: _trimmed(value) for key, value in arguments.items() if not _is_filler(key, value)}
+        valid = schemas[0]["properties"] if schemas else meant
+        if unknown := [key for key in meant if key not in valid]:
+            raise ToolError(f"{name} has no argument {', '.join(unknown)}. It takes: {', '.join(valid)}.")
         return await super().call_tool(
             name, {key: arguments[key] for key in required if key in arguments} | meant, context
         )
@@ -64,8 +69,15 @@ def _trimmed(value: Any) -> Any:
 
 
 def build(project: Path, persona: str | None, add_dirs: Sequence[Path] = ()) -> MCPServer[Any]:
-    server = _Server(persona or "researchkit", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
-    tools = Tools(project, add_dirs)
+    cancellations = Cancellations()
+    server = _Server(
+        persona or "researchkit",
+        version=__version__,
+        instructions=_INSTRUCTIONS,
+        log_level="WARNING",
+        middleware=[cancellations],
+    )
+    tools = Tools(project, add_dirs, cancellations)
     offered: list[tuple[Any, ToolAnnotations]] = [(tools.wait, _READS)]
     if persona is None:
         asking = (

@@ -1,12 +1,14 @@
 """The tools. A host keeps their listing in its context at all times, so every word here is paid for on each request."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from researchkit.config.vendors import vendors
 from researchkit.display import tables
 from researchkit.engine import follow
+from researchkit.mcp.cancellation import Cancellations
 from researchkit.mcp.replies import WAIT, Ctx, Reply, awaited, explained, paged, started
 from researchkit.modes import decisions, mode_of, persona_catalog
 from researchkit.modes.mode import refuse
@@ -20,13 +22,15 @@ Texts = list[str] | None
 class Tools:
     """The server's current folder is the project, so relative paths are from there."""
 
-    def __init__(self, project: Path, add_dirs: Sequence[Path]) -> None:
+    def __init__(self, project: Path, add_dirs: Sequence[Path], cancellations: Cancellations) -> None:
         """Only the user names `add_dirs`, when the server is started. No tool takes one."""
         self._project = project
         self._add_dirs = add_dirs
+        self._cancellations = cancellations
 
     async def start(self, ctx: Ctx, kind: str, **options: Any) -> Reply:
-        return await started(ctx, lambda: mode_of(kind).plan(add_dirs=self._add_dirs, by_model=True, **options))
+        plan = partial(mode_of(kind).plan, add_dirs=self._add_dirs, by_model=True, **options)
+        return await started(ctx, plan, self._cancellations)
 
     async def _find(self, reference: str | None, kind: str | None = None) -> Session:
         return await in_thread(lambda: Session.find(reference or "", kind, self._project))

@@ -37,10 +37,15 @@ def seat_adviser(job: Job, common: CommonOptions, default: Callable[[], Member] 
     if job.session:
         require_same_members(job, common, "Leave out --session to start again with another adviser.")
         return job
-    member = named_adviser(job.kind, common)
-    if member is None or common.flagship:
-        member, notices = preflight.flagship(member or (default or first_available)(), load_settings())
-        job.notices += notices
+    named = named_adviser(job.kind, common)
+    candidate = named or (default or first_available)()
+    if common.flagship:
+        member, notices = preflight.flagship(candidate, load_settings())
+    elif named:
+        member, notices = preflight.without_router(named, load_settings())
+    else:
+        member, notices = preflight.flagship_in_plan(candidate, load_settings())
+    job.notices += notices
     job.join = [member]
     return job
 

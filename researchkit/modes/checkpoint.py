@@ -15,8 +15,9 @@ from researchkit.engine.run import Run
 from researchkit.errors import ResearchKitError
 from researchkit.modes.adviser import Advice, consult, seat_adviser, signature
 from researchkit.modes.drafting import CommonOptions, draft
+from researchkit.modes.embedding import LINE_BREAK, fitted, joined
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
-from researchkit.modes.prose import listed
+from researchkit.modes.prose import labelled, listed
 from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
@@ -93,12 +94,15 @@ def _render(result: Result, turn: Turn) -> str:
     counsel = result.counsel
     if counsel is None:
         return ""
-    assumptions = [f"{item.assumption}  \nWould change it: {item.would_change}" for item in counsel.assumptions]
+    assumptions = [
+        joined(item.assumption, LINE_BREAK, labelled("Would change it:", item.would_change))
+        for item in counsel.assumptions
+    ]
     return paragraphs(
         "## Counsel",
-        counsel.summary,
+        fitted(counsel.summary),
         "### The problem, reframed",
-        counsel.reframed_problem,
+        fitted(counsel.reframed_problem),
         listed("Do", counsel.do),
         listed("Avoid", counsel.avoid),
         listed("Alternatives", counsel.alternatives),

@@ -1,8 +1,10 @@
 """The table with which a turn of several answers ends."""
 
 import re
+from itertools import pairwise
 
 from researchkit.config.text import CODE_SPAN, one_line
+from researchkit.modes.embedding import blocks
 from researchkit.modes.prose import dollars, duration
 from researchkit.sessions.model import Answer, Turn
 
@@ -10,10 +12,10 @@ _HEADINGS = ("Member", "Bottom line", "Citations found", "Files read", "Time", "
 _LONGEST = 200  # characters of a bottom line
 _SEARCHED = 4000  # characters of an answer in which one is looked for
 _UNKNOWN = "-"
-_CODE_BLOCK = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
-_LEADING_MARKS = re.compile(r"\A(?:[-*+>] +|\d+[.)] +)+")
 _DECORATION = re.compile(rf"(?P<code>{CODE_SPAN})|!?\[(?P<label>[^\[\]]*)\]\([^()]*\)|\*\*")
-_LABEL = re.compile(r"\W*(?:(?:short )?answer|summary|verdict|conclusion|bottom line|tl;?dr)\W*", re.IGNORECASE)
+_MOST_WORDS_IN_A_LABEL = 4
+_LONGEST_LABEL = 40  # characters, for a script without spaces
+_VERDICT = re.compile(r"\b(yes|no|not|ok|lgtm|(un)?safe|(un)?sound|good|fine|approved?|ship)\b", re.IGNORECASE)
 _END_OF_SENTENCE = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\bapprox)[.!?](?= |\Z)|[\u3002\uff01\uff1f]")
 _TOO_SHORT_ALONE = 12  # characters: "No." needs the sentence after it
 
@@ -29,9 +31,9 @@ def render(turn: Turn) -> str:
 
 def _row(answer: Answer) -> tuple[str, ...]:
     citations = _UNKNOWN
-    if answer.citations:
-        found = sum(citation.verified for citation in answer.citations)
-        citations = f"{found} of {len(answer.citations)}"
+    if checked := answer.checked_citations:
+        found = sum(citation.verified for citation in checked)
+        citations = f"{found} of {len(checked)}"
     if answer.status == "answered":
         said = bottom_line(answer.text).replace("|", "\\|")
     else:
@@ -43,19 +45,22 @@ def _row(answer: Answer) -> tuple[str, ...]:
 
 def bottom_line(text: str) -> str:
     """The first sentence of its prose. A heading, a label, a table or code is not one."""
-    without_code = _CODE_BLOCK.sub("", text[:_SEARCHED])
-    paragraph: list[str] = []
-    for line in map(str.strip, without_code.split("\n")):
-        starts_an_item = _LEADING_MARKS.match(line) is not None
-        if paragraph and (starts_an_item or not _is_prose(line)):
-            break
-        if _is_prose(line):
-            paragraph.append(_LEADING_MARKS.sub("", line))
-    plain = _DECORATION.sub(lambda found: found["code"] or found["label"] or "", " ".join(paragraph))
-    end = _END_OF_SENTENCE.search(plain, _TOO_SHORT_ALONE)
-    sentence = plain[: end.end()] if end else plain
+    tokens = blocks(text[:_SEARCHED])
+    prose = [inline.content for opening, inline in pairwise(tokens) if opening.type == "paragraph_open"]
+    plain = [_DECORATION.sub(lambda found: found["code"] or found["label"] or "", each) for each in prose]
+    candidates = [*map(_without_label, plain), *plain]  # a label is better than nothing
+    paragraph = next((each for each in candidates if any(map(str.isalnum, each))), "")
+    paragraph = paragraph.replace("\n", " ")
+    end = _END_OF_SENTENCE.search(paragraph, _TOO_SHORT_ALONE)
+    sentence = paragraph[: end.end()] if end else paragraph
     return one_line(sentence, _LONGEST) or _UNKNOWN
 
 
-def _is_prose(line: str) -> bool:
-    return any(map(str.isalnum, line)) and not line.startswith(("#", "|")) and not _LABEL.fullmatch(line)
+def _without_label(paragraph: str) -> str:
+    """A label is a few words on a line of their own, which neither end a sentence nor give a verdict."""
+    line, _, rest = paragraph.partition("\n")
+    is_short = len(line.split()) <= _MOST_WORDS_IN_A_LABEL and len(line) <= _LONGEST_LABEL
+    sentence_goes_on = rest[:1].islower()
+    if not is_short or sentence_goes_on or _END_OF_SENTENCE.search(line) or _VERDICT.search(line):
+        return paragraph
+    return rest

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import counted, one_line
 from researchkit.errors import ResearchKitError
-from researchkit.modes.prose import listed
+from researchkit.modes.prose import labelled, listed
 from researchkit.modes.standing import STANDING
 from researchkit.project.attachments import checked_question
 from researchkit.sessions.model import Stored, Turn, Usage, now
@@ -57,6 +57,7 @@ class Point(BaseModel):
     leaning: str
     blind: bool
     advice: str | None
+    missing_check: str | None
     decision: str | None
     changed: bool | None
     why: str | None
@@ -156,6 +157,7 @@ def _point(turn: Turn, stored: Record) -> Point:
         leaning=turn.options["leaning"],
         blind=turn.options["blind"],
         advice=counsel.result.recommendation if counsel else None,
+        missing_check=counsel.result.missing_check if counsel else None,
         decision=stored.decision,
         changed=stored.changed,
         why=stored.why,
@@ -189,12 +191,13 @@ def _section(point: Point) -> str | None:
     facts = {
         "Leaning": leaning,
         "Advice": point.advice or "none was given",
+        "Missing check": point.missing_check,
         "Decision": decided,
         "Why": point.why,
         "Outcome": point.outcome,
     }
     heading = f"{point.point}. {one_line(point.question, 100)}"
-    return listed(heading, (f"{label}: {fact}" for label, fact in facts.items() if fact))
+    return listed(heading, (labelled(f"{label}:", fact) for label, fact in facts.items() if fact))
 
 
 def _cost(cost: Cost) -> str:

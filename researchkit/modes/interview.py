@@ -19,7 +19,9 @@ from researchkit.errors import ResearchKitError
 from researchkit.modes import pages
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser
 from researchkit.modes.drafting import CommonOptions, draft, still_unchanged
+from researchkit.modes.embedding import as_list, fitted
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
+from researchkit.modes.prose import labelled
 from researchkit.sessions.model import Attached, Policy, Stored, Turn
 from researchkit.sessions.store import Session, storage_error
 
@@ -187,7 +189,7 @@ async def _rounds(run: Run) -> None:
 def _asked(reply: BaseModel, number: int) -> Asked:
     step = reply.root if isinstance(reply, Step) else reply
     if isinstance(step, Reframing):
-        question = f"Is this the problem? {step.reframed_problem}"
+        question = labelled("Is this the problem?", step.reframed_problem)
         return Asked(kind="confirm", question=question, options=CONFIRMING, number=number)
     return Asked(**step.model_dump(), number=number)
 
@@ -195,9 +197,11 @@ def _asked(reply: BaseModel, number: int) -> Asked:
 def _report_text(report: Report, *, confirmed: bool) -> str:
     caveat = None if confirmed else "**Assumed, not confirmed:** the interview was stopped early."
     lists = {"Recommendations": report.recommendations, "Alternatives": report.alternatives, "Risks": report.risks}
-    lists["Assumptions"] = [f"**Assumption:** {text}" for text in report.assumptions]
-    sections = [f"## {title}\n\n" + "\n".join(f"- {item}" for item in items) for title, items in lists.items() if items]
-    return paragraphs("## The problem", report.problem, caveat, "## Assessment", report.assessment, *sections) + "\n"
+    lists["Assumptions"] = [labelled("**Assumption:**", text) for text in report.assumptions]
+    sections = [f"## {title}\n\n{as_list(items)}" for title, items in lists.items() if items]
+    problem = fitted(report.problem, below=2)
+    assessment = fitted(report.assessment, below=2)
+    return paragraphs("## The problem", problem, caveat, "## Assessment", assessment, *sections) + "\n"
 
 
 def _write_report(session: Session, wanted: str | None, text: str) -> tuple[Path, list[str]]:

@@ -1,13 +1,17 @@
 """What a mode gives the command line, MCP and Python, which know nothing else about it."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from researchkit.config.prompts import paragraphs
 from researchkit.engine.jobs import Job
 from researchkit.engine.run import Rounds
 from researchkit.errors import ResearchKitError, closest, suggest
 from researchkit.modes.drafting import CommonOptions
+from researchkit.modes.embedding import fenced
+from researchkit.modes.prose import not_laid_out
 from researchkit.sessions.model import Answer, Stored, Turn
 
 OptionsT = TypeVar("OptionsT")
@@ -69,6 +73,8 @@ class Mode(Generic[OptionsT, ResultT]):
     fails_gate: Callable[[ResultT], bool] = lambda result: False
     calls: Callable[[Turn], list[Answer]] = every_call  # what members were asked in a turn, each once
     credits: Callable[[ResultT], list[Credit]] = lambda result: []
+    helpers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # rounds to show too, by their JSON field
+    provisional: Collection[str] = ()  # fields of the result that are drafts until the turn ends, and null till then
     result_has_failures: bool = False  # it names the members that failed, so their answers need not be shown
     answers_are_output: bool = False  # rather than material for its result
     answers_stand_in: bool = False  # they are shown when there is no result
@@ -98,13 +104,32 @@ class Mode(Generic[OptionsT, ResultT]):
     def result_of(self, turn: Turn) -> ResultT:
         return self.result.model_validate(turn.result)
 
+    def helpers_of(self, turn: Turn) -> dict[str, list[Answer]]:
+        rounds = [each for each in turn.rounds if not each.replaced]
+        return {
+            field: [answer for each in rounds if each.name == name for answer in each.answers]
+            for field, name in self.helpers.items()
+        }
+
     def require_format(self, name: str) -> None:
         if name not in (MARKDOWN, *self.formats):
             raise ResearchKitError(f"{self.kind} has no format {name!r}.", suggest(name, (MARKDOWN, *self.formats)))
 
     def in_format(self, name: str, turn: Turn) -> str:
+        """Empty while the turn runs, because a result may change until its end."""
         self.require_format(name)
-        return self.formats.get(name, self.render)(self.result_of(turn), turn)
+        if name == MARKDOWN:
+            return self.markdown(turn)
+        return "" if turn.status == "running" else self.formats[name](self.result_of(turn), turn)
+
+    def markdown(self, turn: Turn) -> str:
+        if turn.status == "running":
+            return ""
+        try:
+            return self.render(self.result_of(turn), turn)
+        except Exception as error:
+            stored = json.dumps(turn.result, indent=2, ensure_ascii=False)
+            return paragraphs(fenced(stored), not_laid_out(error))
 
     def succeeded(self, turn: Turn) -> bool:
         return bool(turn.answered) if self.any_answer_succeeds else turn.status == "done"
@@ -117,9 +142,11 @@ class Mode(Generic[OptionsT, ResultT]):
 
     def late_answers(self, turn: Turn, *, verbose: bool = False) -> list[Answer]:
         """Those that were held back for a result that did not come."""
-        if not self.answers_stand_in or turn.status not in ("failed", "cancelled"):
-            return []
-        return [answer for answer in turn.answered if not self.shows(answer, verbose=verbose)]
+        held_back = [answer for answer in turn.answered if not self.shows(answer, verbose=verbose)]
+        if turn.error and turn.error.kind == "internal":
+            replies = [answer for answer in self.calls(turn) if answer.status == "answered"]
+            return [answer for answer in replies if answer in held_back or answer not in turn.answers]
+        return held_back if self.answers_stand_in and turn.status in ("failed", "cancelled") else []
 
 
 def refuse(what: str, **given: object) -> None:

@@ -59,9 +59,8 @@ def _recast(persona: Persona, common: CommonOptions) -> tuple[Persona, list[str]
     """Played by the member that the flags name, and notices."""
     named = named_adviser("persona", common)
     member = named or persona.member
-    notices: list[str] = []
-    if common.flagship:
-        member, notices = preflight.flagship(member, load_settings())
+    choose = preflight.flagship if common.flagship else preflight.without_router
+    member, notices = choose(member, load_settings())
     if named is None and persona.origin == "project" and member.harness not in vendors():
         notices.append(f"{persona.name} is played by the API member {member}, which may bill your key.")
     return persona._replace(member=member), notices

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from researchkit.config import log
+from researchkit.modes.embedding import as_list, fitted, joined
 from researchkit.sessions.model import Answer
 
 
@@ -18,8 +20,18 @@ def dollars(amount: float) -> str:
 
 
 def listed(heading: str, items: Iterable[str]) -> str | None:
-    bullets = "\n".join("- " + item.replace("\n", "\n  ") for item in items)
+    bullets = as_list(items)
     return f"### {heading}\n\n{bullets}" if bullets else None
+
+
+def labelled(label: str, markdown: str) -> str:
+    return joined(label, " ", fitted(markdown))
+
+
+def not_laid_out(error: Exception) -> str:
+    """The note that goes with a text in place of its rendering."""
+    log.debug("it could not be rendered: %r", error)
+    return f"> researchkit could not lay this out ({type(error).__name__}), so it is shown as it was stored."
 
 
 def quoted(lines: Iterable[str]) -> str:
@@ -27,12 +39,14 @@ def quoted(lines: Iterable[str]) -> str:
 
 
 def citation_problems(answer: Answer) -> list[str]:
-    """The citations that failed, and then the files that were cited and never opened."""
+    """The citations that failed or could not be checked, and then the files that were cited and never opened."""
     lines = []
     unopened: dict[str, None] = {}
     for citation in answer.citations:
-        if not citation.verified:
-            lines.append(f"Citation failed: {citation.as_failure}.")
+        if citation.has_failed:
+            lines.append(f"Citation failed: {citation.with_problem}.")
+        elif not citation.checked:
+            lines.append(f"Not checked: {citation.with_problem}.")
         elif citation.opened is False:
             unopened[citation.path] = None
     if unopened:

@@ -20,8 +20,9 @@ from researchkit.engine.jobs import Job
 from researchkit.engine.run import Run
 from researchkit.modes.adviser import ANOTHER_MODEL, Advice, consult, seat_adviser, signature
 from researchkit.modes.drafting import CommonOptions, draft
+from researchkit.modes.embedding import fitted
 from researchkit.modes.mode import ALWAYS, ONE_ADVISER, PROJECT, Mode
-from researchkit.modes.prose import listed
+from researchkit.modes.prose import labelled, listed
 from researchkit.project.attachments import checked_question
 from researchkit.sessions.model import Policy, Turn
 
@@ -30,7 +31,7 @@ _FILE_NAME = re.compile(r"[\w./~-]+\.[A-Za-z]\w{0,7}")
 
 class Result(BaseModel):
     recommendation: str = Field(min_length=1, description='What to do, or "unknown"')
-    reasons: list[str] = []
+    reasons: list[str] = Field([], description="Required, unless there is a missing_check")
     alternative: str | None = None
     would_change_mind: str | None = None
     missing_check: str | None = Field(None, description='Required with "unknown", which needs nothing else')
@@ -41,8 +42,8 @@ class Result(BaseModel):
             self.recommendation = "unknown"
             if not self.missing_check:
                 raise ValueError("unknown needs missing_check")
-        elif not (self.reasons and self.alternative and self.would_change_mind):
-            raise ValueError("a recommendation needs reasons, alternative and would_change_mind")
+        elif not self.reasons and not self.missing_check:
+            raise ValueError("a recommendation needs reasons, or the missing_check")
         return self
 
 
@@ -129,16 +130,16 @@ def _render(outcome: Outcome, turn: Turn) -> str:
     counsel = outcome.counsel
     if counsel is None:
         return ""
-    labelled = {
+    remarks = {
         "Alternative": counsel.result.alternative,
         "Would change its mind": counsel.result.would_change_mind,
         "Missing check": counsel.result.missing_check,
     }
     return paragraphs(
         f"## Counsel on point {turn.turn} ({counsel.status})",
-        counsel.result.recommendation,
+        fitted(counsel.result.recommendation),
         listed("Reasons", counsel.result.reasons),
-        *(f"**{label}:** {text}" for label, text in labelled.items() if text),
+        *(labelled(f"**{label}:**", text) for label, text in remarks.items() if text),
         listed("Evidence", counsel.evidence),
         listed("Artifacts", counsel.artifacts),
         listed("Open", counsel.open),

@@ -5,8 +5,9 @@ import re
 from pydantic import BaseModel, Field
 
 from researchkit.config.prompts import paragraphs
-from researchkit.engine.transcript import with_seats
-from researchkit.modes.prose import citation_problems, listed, quoted
+from researchkit.engine.transcript import key_to_letters, with_seats
+from researchkit.modes.embedding import LINE_BREAK, fitted, joined
+from researchkit.modes.prose import citation_problems, labelled, listed, quoted
 from researchkit.sessions.model import Answer, Stored
 
 
@@ -87,19 +88,12 @@ def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str
         notes.append("Agreement is a count, not a confidence: models share their errors.")
     else:
         notes.append("Only one member answered, so this is one opinion.")
-    if _still_has_letters(verdict):
-        key = ", ".join(f"{letter} is {seat}" for letter, seat in verdict.answer_ids.items())
+    if key := key_to_letters(substance(verdict), verdict.answer_ids):
         notes.append(f"Where the chair calls an answer by a bare letter, {key}.")
     for answer in answers:
         notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *citation_problems(answer))]
     notes += [f"chair: {line}" for line in citation_problems(chair)]
     return paragraphs("## Verdict", substance(verdict), quoted(notes))
-
-
-def _still_has_letters(verdict: CountedVerdict) -> bool:
-    """They were left as they are, since "plan B" means something else. An A is mostly the article."""
-    bare_letters = re.findall(r"\b(?:[B-Z]\b|A(?='s|\)|,| is\b| and\b))", substance(verdict))
-    return any(letter in verdict.answer_ids for letter in bare_letters)
 
 
 def substance(verdict: CountedVerdict) -> str:
@@ -109,7 +103,7 @@ def substance(verdict: CountedVerdict) -> str:
         return [_point(point, with_support=has_several) for point in items]
 
     return paragraphs(
-        verdict.verdict,
+        fitted(verdict.verdict),
         listed("Agreed" if has_several else "Main points", points(verdict.agreements)),
         listed("Dissent", points(verdict.dissents)),
         listed("Lone findings", points(verdict.lone_findings)),
@@ -124,5 +118,5 @@ def _voice(answer: Answer) -> str:
 
 def _point(point: CountedPoint, *, with_support: bool) -> str:
     seats = ", ".join(point.seats) or "unattributed"
-    line = f"{point.point} ({point.support}: {seats})" if with_support else point.point
-    return f"{line}  \nEvidence: {point.evidence}" if point.evidence else line
+    said = joined(point.point, " ", f"({point.support}: {seats})") if with_support else point.point
+    return joined(said, LINE_BREAK, labelled("Evidence:", point.evidence)) if point.evidence else said

@@ -16,7 +16,7 @@ from researchkit.config import text
 from researchkit.config.paths import real_path
 from researchkit.config.settings import load_settings
 from researchkit.errors import ResearchKitError
-from researchkit.project import contents, pdf
+from researchkit.project import contents, masking, pdf
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import OffLimits, Tree
 
@@ -90,7 +90,11 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
         offered_now = [item.file for item in attachments]
         file_name = _free_name(path, taken={*taken, *offered_now})
         loaded = _load(path, name=name, file_name=file_name, room=room)
-        attachments.append(loaded.attachment)
+        mask = masking.unmasked if is_secret else tree.secrets.mask_for(real_path(os.path.expanduser(path)))
+        pasted = mask(loaded.attachment.text)
+        attachments.append(loaded.attachment._replace(text=pasted))
+        if pasted != loaded.attachment.text:
+            notices.append(f"The credentials in {name} are masked. To send them, add it to unhide in your config.")
         notices += loaded.notices
         if is_secret:
             notices.append(f"{name} looks like a secret. It is attached because you named it.")

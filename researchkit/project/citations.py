@@ -1,28 +1,27 @@
-"""Checks that each place that an answer cites exists. It cannot tell whether a claim is true."""
+"""Checks that each place that an answer cites exists. It cannot tell whether a claim is true.
+
+Calling a true citation false is worse than not checking it. So one fails only if it holds in no version of any file
+that its author could have meant.
+"""
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config import text
-from researchkit.project import contents
+from researchkit.project import contents, quotations
 from researchkit.project.citation_forms import Mention, mentions
+from researchkit.project.cited_commits import CitedCommits, revisions_beside, split_off_revision
 from researchkit.project.cited_paths import CitedPaths, Target
-from researchkit.project.tree import OffLimits, Tree
+from researchkit.project.quotations import Quotation
+from researchkit.project.tree import Missing, OffLimits, Tree
 
 MAX_CITATIONS = 300
-_SLACK = 3  # lines by which a quotation may miss the place cited
-
-_ANOTHER_CITATION = re.compile(r"\.\w+(:|#L)\d")
-_QUOTE_AFTER = re.compile(r"`?\)?(?::| [-\u2013\u2014]| has| reads| says)? \(?`([^`\n]+)`")
-_QUOTE_BEFORE = re.compile(r"(?:^|[\s(])`([^`\n]+)`(?: \(| at | in )`?\Z")
-_BLOCK_AFTER = re.compile(r"`?\)?\**:\**\s*\n *```[^\n]*\n(.*?)\n *```", re.DOTALL)
-_LEADS_TO_EDIT = re.compile(r"\b(change|replace|add|fix|use|rewrite|instead|should|could|try|suggest)", re.IGNORECASE)
-_LINE_NUMBER = re.compile(r"(?m)^\s*\d+(?:\t|: | \| )")
-_GAP_IN_QUOTE = re.compile(r"\n|\.\.\.|…|(?:^|\s)(?:#|//) .*")  # a line's end, an ellipsis or a comment
+_SLACK = 3  # lines by which a quotation, or the end of a range, may miss
+_HUNK = re.compile(r"^@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@", re.MULTILINE)
 
 Source = str | Path  # a file's text, or where it is
 
@@ -32,7 +31,9 @@ class Shown(NamedTuple):
 
     versions: Mapping[str, Sequence[str]] = {}  # by path
     read: Collection[str] = ()  # the paths for which one of those versions is of the project as it was
+    seen: Collection[str] = ()  # the paths of which it saw anything
     attachments: Mapping[str, Source] = {}  # by the name that the author knows
+    texts: Sequence[str] = ()  # its question, and the diffs that it was served
 
 
 class Checked(NamedTuple):
@@ -40,70 +41,23 @@ class Checked(NamedTuple):
     line: int
     end_line: int | None
     problem: str | None
-
-
-class _Place(NamedTuple):
-    path: str
-    line: int
-    end_line: int | None
+    is_sure: bool = True  # otherwise `problem` only says why it could not be checked
+    commit: str | None = None  # as the answer named it
 
 
 def check(answer: str, tree: Tree, shown: Shown | None = None) -> list[Checked]:
-    found: dict[_Place, Checked] = {}
-    shown = shown or Shown()
-    paths = CitedPaths(tree)
-    whole_lines = cache(_whole_lines)
+    checker = _Checker(tree, shown or Shown())
+    found: dict[tuple[object, ...], Checked] = {}
     for mention in mentions(answer):
-        target = _named_attachment(mention, shown) or paths.target(mention)
-        if target is None:
+        checked = checker.check(mention)
+        if checked is None:
             continue
-        sources = _sources(target, tree, shown)
-        problem = _problem_in_all(sources, mention, target, whole_lines)
-        place = _Place(target.path, mention.line, mention.end_line)
-        if place not in found or problem:
-            found[place] = Checked(place.path, place.line, place.end_line, problem)
+        place = (checked.path, checked.commit, checked.line, checked.end_line)
+        if place not in found or checked.problem:
+            found[place] = checked
         if len(found) >= MAX_CITATIONS:
             break
     return list(found.values())
-
-
-def _named_attachment(mention: Mention, shown: Shown) -> Target | None:
-    """An attachment that is cited by its whole name, prefix and all."""
-    for name in shown.attachments:
-        if ":" in name and mention.before.endswith(name):
-            return Target(spelt=name, path=name, problem="not in the project")
-    return None
-
-
-def _problem_in_all(
-    sources: list[Source], mention: Mention, target: Target, whole_lines: Callable[[Source], list[str] | None]
-) -> str | None:
-    """None if the citation holds in any source. Otherwise, what is wrong with it in the first."""
-    if not sources:
-        return target.problem
-    quotation = _quotation(mention.before.removesuffix(target.spelt), mention.after)
-    last = mention.end_line or mention.line
-    problems = []
-    for source in sources:
-        try:
-            lines = whole_lines(source) or _streamed_lines(source)
-            problems.append(_problem(lines, first=mention.line, last=last, quotation=quotation))
-        except (OffLimits, OSError):
-            problems.append("not a text file that can be checked")
-    if None in problems:
-        return None
-    return problems[0]
-
-
-def _sources(target: Target, tree: Tree, shown: Shown) -> list[Source]:
-    """The citation is good if it holds in any of these."""
-    sources: list[Source] = list(shown.versions.get(target.path, ()))
-    has_version_as_read = bool(sources) and target.path in shown.read
-    if target.problem is None and not has_version_as_read:
-        sources.insert(0, tree.file(target.path))
-    if target.problem:
-        sources += [shown.attachments[name] for name in attachments_meant(target.path, shown.attachments)]
-    return sources
 
 
 def attachments_meant(path: str, names: Collection[str]) -> list[str]:
@@ -111,6 +65,118 @@ def attachments_meant(path: str, names: Collection[str]) -> list[str]:
     if path in names:
         return [path]
     return [name for name in names if re.split("[/:]", name)[-1] == os.path.basename(path)]
+
+
+class _Checker:
+    def __init__(self, tree: Tree, shown: Shown) -> None:
+        self._tree = tree
+        self._shown = shown
+        self._paths = CitedPaths(tree, shown.seen)
+        self._commits = CitedCommits(tree)
+        self._whole_lines = cache(_whole_lines)
+
+    def check(self, mention: Mention) -> Checked | None:
+        """None when it only looks like a citation."""
+        targets = self._named_attachment(mention) or self._paths.targets(mention)
+        names_a_file = any(target.refusal is None for target in targets)
+        if not names_a_file and (at_a_commit := self._at_its_commit(mention)):
+            return at_a_commit
+        checked = _kindest([self._in_sources(mention, target, self._sources(target)) for target in targets])
+        if checked is None or checked.problem is None:
+            return checked
+        return self._in_history(mention) or self._in_what_it_was_told(mention, checked, targets[0])
+
+    def _named_attachment(self, mention: Mention) -> list[Target]:
+        """An attachment that is cited by its whole name, prefix and all."""
+        names = [name for name in self._shown.attachments if ":" in name and mention.before.endswith(name)]
+        return [Target(spelt=name, path=name, refusal=Missing()) for name in names]
+
+    def _sources(self, target: Target) -> list[Source]:
+        shown = self._shown
+        sources: list[Source] = list(shown.versions.get(target.path, ()))
+        has_version_as_read = bool(sources) and target.path in shown.read
+        if target.refusal:
+            sources += [shown.attachments[name] for name in attachments_meant(target.path, shown.attachments)]
+        elif not has_version_as_read:
+            sources.insert(0, self._tree.file(target.path))
+        return sources
+
+    def _in_sources(self, mention: Mention, target: Target, sources: Sequence[Source]) -> Checked:
+        place = Checked(target.path, mention.line, mention.end_line, problem=None)
+        quotation = _quotation(mention, target)
+        outcomes = []
+        for source in sources:
+            try:
+                lines = self._whole_lines(source) or _streamed_lines(source)
+                outcomes.append(place._replace(problem=_problem(lines, mention, quotation)))
+            except (OffLimits, OSError):
+                outcomes.append(place._replace(problem="not a text file that can be checked", is_sure=False))
+        if outcome := _kindest(outcomes):
+            return outcome
+        problem = str(target.refusal or "its text cannot be had")
+        return place._replace(problem=problem, is_sure=isinstance(target.refusal, Missing))
+
+    def _at_its_commit(self, mention: Mention) -> Checked | None:
+        """For `a.py@61b69e96:540`."""
+        without_revision, revision = split_off_revision(mention)
+        if revision is None:
+            return None
+        if self._commits.has(revision):
+            return self._at(revision, without_revision)
+        for target in self._paths.targets(without_revision):
+            problem = "no such commit here"
+            return Checked(target.path, mention.line, mention.end_line, problem, is_sure=False, commit=revision)
+        return None
+
+    def _at(self, revision: str, mention: Mention) -> Checked | None:
+        files = self._commits.files_meant(revision, mention)
+        checked = _kindest([self._in_sources(mention, target, sources) for target, sources in files])
+        return checked._replace(commit=revision) if checked else None
+
+    def _in_history(self, mention: Mention) -> Checked | None:
+        """Where it holds at a commit that the same line of the answer names."""
+        for revision in filter(self._commits.has, revisions_beside(mention)):
+            checked = self._at(revision, mention)
+            if checked and checked.problem is None:
+                return checked
+        return None
+
+    def _in_what_it_was_told(self, mention: Mention, failed: Checked, target: Target) -> Checked:
+        """Either side of a diff may be cited, and so may a place that a log or the question names."""
+        last = mention.end_line or mention.line
+        quotation = _quotation(mention, target)
+        for patch in _patches_of(failed.path, self._shown.texts):
+            if 1 <= mention.line <= last <= _reach(patch) and (quotation is None or quotation.is_in(patch)):
+                return failed._replace(problem=None, is_sure=True)
+        if isinstance(target.refusal, Missing) and any(failed.path in told for told in self._shown.texts):
+            return failed._replace(problem="not in the project", is_sure=False)
+        return failed
+
+
+def _kindest(outcomes: Sequence[Checked]) -> Checked | None:
+    """One that holds, else one that could not be checked, else the first."""
+    return min(outcomes, key=lambda each: (each.problem is not None, each.is_sure), default=None)
+
+
+def _quotation(mention: Mention, target: Target) -> Quotation | None:
+    return quotations.beside(mention.before.removesuffix(target.spelt), mention.after)
+
+
+def _patches_of(path: str, texts: Iterable[str]) -> Iterator[str]:
+    for told in texts:
+        for patch in told.split("diff --git ")[1:]:
+            names = patch.partition("\n")[0]
+            if f"/{path} " in f"{names} ":
+                yield patch
+
+
+def _reach(patch: str) -> int:
+    """The last line that it shows of either version."""
+    ends = [0]
+    for old_start, old_count, new_start, new_count in _HUNK.findall(patch):
+        ends.append(int(old_start) + int(old_count or 1) - 1)
+        ends.append(int(new_start) + int(new_count or 1) - 1)
+    return max(ends)
 
 
 def _whole_lines(source: Source) -> list[str] | None:
@@ -129,56 +195,19 @@ def _streamed_lines(source: Source) -> Iterator[str]:
         yield from contents.lines_of(block.text)
 
 
-def _quotation(before: str, after: str) -> list[str]:
-    """The pieces of code that the answer says are at this place. A proposed edit or a mere name is not one."""
-    sentence = before.rpartition(". ")[2]
-    if _LEADS_TO_EDIT.search(sentence):
-        return []
-    quoted = _quoted_code(before, after)
-    pieces = (_squeezed(piece) for piece in _GAP_IN_QUOTE.split(quoted))
-    return [piece for piece in pieces if len(piece) > 2]
-
-
-def _quoted_code(before: str, after: str) -> str:
-    if block := _BLOCK_AFTER.match(after):
-        return _LINE_NUMBER.sub("", block[1])
-    inline = _QUOTE_AFTER.match(after) or _QUOTE_BEFORE.search(before)
-    if inline is None:
-        return ""
-    quoted = inline[1]
-    is_a_mere_name = " " not in quoted and "=" not in quoted
-    if is_a_mere_name or _ANOTHER_CITATION.search(quoted):
-        return ""
-    return quoted
-
-
-def _squeezed(code: str) -> str:
-    return "".join(code.split())
-
-
-def _problem(lines: Iterable[str], first: int, last: int, quotation: list[str]) -> str | None:
+def _problem(lines: Iterable[str], mention: Mention, quotation: Quotation | None) -> str | None:
+    first = mention.line
+    last = mention.end_line or first
     if last < first:
         return "the range runs backwards"
-    window = range(first - _SLACK, last + _SLACK + 2 * len(quotation) + 1)
-    near = []
-    first_seen_at: dict[str, int] = {}  # the line of each piece, anywhere in the file
+    nearby = []
+    found_at = None
     count = 0
     for count, line in enumerate(lines, 1):
-        if not quotation:
-            continue
-        squeezed = _squeezed(line)
-        if count in window:
-            near.append(squeezed)
-        for piece in quotation:
-            if piece in squeezed:
-                first_seen_at.setdefault(piece, count)
-    if first < 1 or last > count:
+        if quotation and first - _SLACK <= count <= last + _SLACK:
+            nearby.append(line)
+        if quotation and found_at is None and quotation.is_in(line):
+            found_at = count
+    if not 1 <= first <= count or last > count + _SLACK:
         return f"the file has {text.counted(count, 'line')}"
-    code_nearby = "".join(near)
-    for piece in quotation:
-        if piece in code_nearby:
-            continue
-        if piece in first_seen_at:
-            return f"the quoted code is at line {first_seen_at[piece]}"
-        return "the quoted code is not in the file"
-    return None
+    return quotation.problem("\n".join(nearby), found_at) if quotation else None

@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import translate
 from functools import cache, cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from researchkit.project.citation_forms import Mention
-from researchkit.project.tree import Hidden, Missing, OffLimits, Outside, Tree
+from researchkit.project.tree import Absent, Hidden, Missing, OffLimits, Outside, Tree
 
 _QUOTED = re.compile(r"""(?:`|\]\(<|["'\u201c\u2018\u00ab\u300c])([^`<>"'\u201c\u2018\n]+)\Z""")
 # Chinese, Japanese, Korean and Thai put no space between a word and a path.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _AFTER_UNSPACED = re.compile(rf"(?<=[{_UNSPACED}])(?![./])")
 _PUNCTUATION_IN_PATHS = "._-/\\@+%~$"
+_MOST_NAMESAKES = 200
 _CLOSING_BRACKETS = ("]", ")")
 # `[id]` or `(shop)`, just before the last character.
 _BRACKETED_AT_END = re.compile(r"(?:\[{1,2}[\w.-]+\]{1,2}|\([\w.-]+\)(?=/))(?=.\Z)")
@@ -26,51 +27,55 @@ _MORE_ENDINGS = ("lock", "txt", "log", "conf", "csv", "tsv", "mod", "mdx", "astr
 class Target(NamedTuple):
     spelt: str
     path: str
-    problem: str | None = None
+    refusal: OffLimits | None = None  # why there is no file to look at
 
 
 class CitedPaths:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, seen: Collection[str] = ()) -> None:
+        """`seen` are the files that the author was shown, which may be ignored ones or in an added folder."""
         self._tree = tree
+        self._seen = seen
 
-    def target(self, mention: Mention) -> Target | None:
-        """None when it only looks like a citation."""
+    def targets(self, mention: Mention) -> list[Target]:
+        """Each file that it could mean. Empty when it only looks like a citation."""
         readings = [(spelt, name) for spelt in _spellings(mention.before) for name in _readings(spelt)]
         if not readings:
-            return None
+            return []
         refusal: OffLimits = Missing()
         for spelt, name in readings:
-            try:
-                self._tree.file(name)
-                return Target(spelt, path=self._tree.name_of(name))
-            except Hidden as error:
-                return Target(spelt, path=name.removeprefix("./"), problem=str(error))
-            except OffLimits as error:
-                refusal = error
+            target = self._target(spelt, name)
+            if target.refusal is None or isinstance(target.refusal, Hidden | Absent):
+                return [target]
+            refusal = target.refusal
         for spelt, name in readings:
-            if found := self._by_its_ending(spelt, name):
-                return found
-        return self._absent(mention, refusal)
+            if paths := self._by_its_ending(name) or self._from_a_folder_above(name):
+                return [self._target(spelt, path) for path in paths]
+        absent = self._absent(mention, refusal)
+        return [absent] if absent else []
 
-    def _by_its_ending(self, spelt: str, name: str) -> Target | None:
-        """A bare name, or the end of a path, as in `.../retry/policy.py`."""
-        ending = re.sub(r"\A(\.\.\.|…)/", "", name)
-        if not ending:
-            return None
-        could_be_a_file = "." in ending or "/" in ending or ending[0].isupper()
-        if not could_be_a_file:
-            return None
-        candidates = self._by_name.get(ending.rpartition("/")[2], [])
-        matches = [path for path in candidates if path.endswith(f"/{ending}")]
-        if len(matches) > 1:
-            return Target(spelt, path=ending, problem=f"{len(matches)} files have this name")
-        if not matches:
-            return None
+    def _target(self, spelt: str, name: str) -> Target:
         try:
-            self._tree.file(matches[0])
+            holder, relative = self._tree.locate(name)
+            holder.require_file(relative)
         except OffLimits as error:
-            return Target(spelt, path=matches[0], problem=str(error))
-        return Target(spelt, path=matches[0])
+            return Target(spelt, path=name.removeprefix("./"), refusal=error)
+        return Target(spelt, path=self._tree.name_of(name))
+
+    def _by_its_ending(self, name: str) -> list[str]:
+        """A bare name, or the end of a path, as in `.../retry/policy.py`. Those that the author saw come first."""
+        ending = re.sub(r"\A(\.\.\.|…)/", "", name)
+        could_be_a_file = "." in ending or "/" in ending or ending[:1].isupper()
+        if not could_be_a_file:
+            return []
+        candidates = dict.fromkeys([*sorted(self._seen), *self._by_name.get(ending.rpartition("/")[2], [])])
+        return [path for path in candidates if path.endswith(f"/{ending}")][:_MOST_NAMESAKES]
+
+    def _from_a_folder_above(self, name: str) -> list[str]:
+        """Where the project is a part of its repository, git names a file from the top of that."""
+        root = self._tree.root
+        paths = [folder / name for folder in root.parents]
+        inside = [path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)]
+        return [path for path in inside if ".." not in path and self._tree.has(path)]
 
     def _absent(self, mention: Mention, refusal: OffLimits) -> Target | None:
         spelt = _plain_ending(mention.before)
@@ -81,7 +86,7 @@ class CitedPaths:
             return None
         is_a_path_elsewhere = isinstance(refusal, Outside) and name[0] in "/~"
         if is_a_path_elsewhere or self._looks_like_a_file(name, could_be_a_host=mention.is_terse):
-            return Target(spelt, path=name, problem=str(refusal))
+            return Target(spelt, path=name, refusal=refusal)
         return None
 
     def _looks_like_a_file(self, name: str, *, could_be_a_host: bool) -> bool:

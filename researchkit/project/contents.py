@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config import text
+from researchkit.project import masking
+from researchkit.project.masking import Mask
 from researchkit.project.tree import OffLimits
 
 MAX_WHOLE = 8 * text.MIB  # a larger file is streamed, in the encoding that its start suggests
 MAX_IMAGE = int(3.75 * text.MIB)  # the strictest API takes 5 MiB, after base64
 _PIECE = text.MIB
+_LONGEST_KEY = 20_000  # characters
 _IMAGE_SIGNS = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _SNIFFED = 8000  # bytes, as in git: a NUL further on, as a crash leaves in a log, does not make a file binary
 _LONE_CR = re.compile(rb"\r(?!\r?\n)")
@@ -88,14 +91,14 @@ def lines_of(content: str) -> list[str]:
     return content.removesuffix("\n").split("\n") if content else []
 
 
-def blocks(path: Path) -> Iterator[Block]:
+def blocks(path: Path, mask: Mask = masking.masked) -> Iterator[Block]:
     content = whole(path)
     if content is None:
-        return _streamed(path)
-    return iter([Block(1, decoded(content))])
+        return _streamed(path, mask)
+    return iter([Block(1, mask(decoded(content)))])
 
 
-def _streamed(path: Path) -> Iterator[Block]:
+def _streamed(path: Path, mask: Mask) -> Iterator[Block]:
     if looks_binary(path):
         raise Binary
     line = 1
@@ -103,19 +106,14 @@ def _streamed(path: Path) -> Iterator[Block]:
         while piece := stream.read(_PIECE):
             if not piece.endswith("\n"):
                 piece += stream.readline(_PIECE)
-            yield Block(line, piece.replace("\r\n", "\n").replace("\r", " ").replace("\0", " "))
+            if masking.ends_inside_a_key(piece):
+                piece += "".join(stream.readlines(_LONGEST_KEY))
+            plain = piece.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", " ").replace("\0", " ")
+            yield Block(line, mask(plain))
             line += piece.count("\n")
 
 
 def _encoding_of(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(_PIECE // 16) + file.readline(_PIECE)
-    if head.startswith(_UTF16_MARKS):
-        return "utf-16"
-    found = text.decode(head)
-    if found is None or not found.guessed:
-        return "utf-8-sig"
-    try:
-        return codecs.lookup(found.guessed).name
-    except LookupError:  # UTF-8 with a few invalid bytes
-        return "utf-8-sig"
+    return text.encoding_of(head) or text.UTF8

@@ -105,6 +105,13 @@ class Git:
         done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return None if done.code else done.text.strip()
 
+    def blob(self, object_id: str, *, most: int) -> bytes | None:
+        """None if it has more than `most` bytes, or if this clone lacks it."""
+        size = self.attempt("cat-file", "-s", object_id)
+        if size.code or int(size.text) > most:
+            return None
+        return self.run("cat-file", "blob", object_id)
+
     def is_shallow(self) -> bool:
         return self.line("rev-parse", "--is-shallow-repository") == "true"
 

@@ -10,6 +10,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.project.git import LINK, SUBMODULE, Git, IndexEntry
 
 MAX_IGNORE_FILE = 200_000  # bytes; what follows is not applied
+_SKIP_WORKTREE = "S"
 
 
 class _IgnoreFile(NamedTuple):
@@ -32,6 +33,23 @@ def files_in(root: Path) -> list[str]:
     for inner in _inner_repositories(root, tracked, untracked):
         names += [f"{inner}/{name}" for name in files_in(root / inner)]
     return _without_dot_ignored(root, names)
+
+
+def absent_from(root: Path) -> list[str]:
+    """The files that a sparse checkout leaves out, and the submodules that are not checked out."""
+    try:
+        entries = Git(root).listing("ls-files", "-z", "-t", "--stage")
+    except ResearchKitError:
+        return []
+    absent = []
+    for entry in entries:
+        description, _, name = entry.partition("\t")
+        tag, mode, *_ = description.split(" ")
+        is_empty_submodule = mode == SUBMODULE and not os.path.exists(root / name / ".git")
+        is_left_out = tag == _SKIP_WORKTREE and not os.path.lexists(root / name)
+        if is_empty_submodule or is_left_out:
+            absent.append(name)
+    return absent
 
 
 def _inner_repositories(root: Path, tracked: list[IndexEntry], untracked: list[str]) -> Iterator[str]:

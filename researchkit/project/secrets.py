@@ -14,7 +14,9 @@ from researchkit.config.patterns import Patterns
 from researchkit.config.settings import Settings, project_hides
 from researchkit.config.vendors import data, secret_patterns
 from researchkit.errors import ResearchKitError
+from researchkit.project import masking
 from researchkit.project.git import Git
+from researchkit.project.masking import Mask
 from researchkit.project.stores import hidden_places
 
 # Packages ship test keys by the hundred, and none of them is the user's.
@@ -30,16 +32,31 @@ class Rule(NamedTuple):
     patterns: list[str]
 
 
-class Secrets:
-    """Names are matched in any letter case and Unicode form, because some file systems ignore both."""
+class _Names:
+    """They are matched in any letter case and Unicode form, because some file systems ignore both."""
 
-    def __init__(self, folders: Sequence[Path], rules: Sequence[Rule], places: Iterable[Path] = ()) -> None:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._matchers = [(_folded(root).rstrip("/") + "/", Patterns(map(_folded, lines))) for root, lines in rules]
+
+    def cover(self, folded_path: str, *, is_folder: bool = False) -> bool:
+        return any(
+            folded_path.startswith(root) and patterns.covers(folded_path[len(root) :], is_folder=is_folder)
+            for root, patterns in self._matchers
+        )
+
+
+class Secrets:
+    def __init__(
+        self, folders: Sequence[Path], rules: Sequence[Rule], places: Iterable[Path] = (), unmasked: Sequence[Rule] = ()
+    ) -> None:
         """`folders` are those that members may read. `places` are hidden with all that is in them."""
         self.folders = list(folders)
         self.places = set(places)
         self._rules = rules
         self.notices: list[str] = []
-        self._matchers = [(_folded(root).rstrip("/") + "/", Patterns(map(_folded, lines))) for root, lines in rules]
+        self._unmasked = unmasked
+        self._hidden_names = _Names(rules)
+        self._unmasked_names = _Names(unmasked)
         self._place_prefixes = tuple(_folded(f"{place}/") for place in self.places)
         self._searching = threading.RLock()
         self._found: list[Path] | None = None
@@ -54,17 +71,20 @@ class Secrets:
         """
         built_in = [pattern for pattern in secret_patterns() if pattern not in settings.unhide]
         rules = [Rule("/", [pattern for pattern in built_in if "/" in pattern])]
+        absolute = [os.path.expanduser(pattern) for pattern in settings.unhide if pattern.startswith(("/", "~/"))]
+        unmasked = [Rule("/", absolute)]
         notices = []
         for folder in folders:
             top = repository_root(folder) or _home_above(folder) or folder
             rules += [Rule(str(root), [*built_in, *settings.hide]) for root in {folder, top}]
+            unmasked += [Rule(str(root), list(settings.unhide)) for root in {folder, top}]
             for level in (level for level in (folder, *folder.parents) if level.is_relative_to(top)):
                 patterns, ignored = project_hides(level)
                 if patterns:
                     rules.append(Rule(str(level), list(patterns)))
                 if level == folders[0]:
                     notices += ignored
-        secrets = cls(folders, rules, hidden_places(built_in, folders))
+        secrets = cls(folders, rules, hidden_places(built_in, folders), unmasked)
         for folder in (folder for folder in folders if secrets.names(folder, is_folder=True)):
             notices.append(f"Members can read nothing in {folder}: it is hidden, because it may hold secrets.")
         secrets.notices = notices
@@ -74,19 +94,22 @@ class Secrets:
 
     def in_folder(self, folder: Path) -> "Secrets":
         """The same rules, for finding what they hide in a larger folder."""
-        return self if folder in self.folders else Secrets([folder], self._rules, self.places)
+        return self if folder in self.folders else Secrets([folder], self._rules, self.places, self._unmasked)
 
     def with_rules(self, more: Sequence[Rule]) -> "Secrets":
-        return Secrets(self.folders, [*self._rules, *more], self.places)
+        return Secrets(self.folders, [*self._rules, *more], self.places, self._unmasked)
+
+    def mask_for(self, path: Path | str) -> Mask:
+        """What the text of the file at this absolute path goes through before a member gets it."""
+        return masking.unmasked if self._unmasked_names.cover(_folded(path)) else masking.masked
 
     def names(self, path: Path | str, *, is_folder: bool = False) -> bool:
         """Whether this absolute path is hidden as it is spelt. The file need not exist."""
         spelt = _folded(path)
         if f"{spelt}/".startswith(self._place_prefixes):
             return True
-        for root, patterns in self._matchers:
-            if spelt.startswith(root) and patterns.covers(spelt[len(root) :], is_folder=is_folder):
-                return True
+        if self._hidden_names.cover(spelt, is_folder=is_folder):
+            return True
         return spelt.endswith("/config") and _is_bare_repository(os.path.dirname(path))
 
     def hides(self, path: Path | str, *, search: bool = True) -> bool:

@@ -9,10 +9,10 @@ from pathlib import Path
 from researchkit.config import private
 from researchkit.config.text import MIB
 from researchkit.project.diff.span import INDEX as INDEX
-from researchkit.project.git import SUBMODULE, Git
+from researchkit.project.git import SUBMODULE, Git, IndexEntry
 from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.secrets import Secrets
-from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
+from researchkit.project.tree import Absent, Hidden, OffLimits, Tree
 
 
 class Snapshot(Tree):
@@ -41,14 +41,23 @@ class Snapshot(Tree):
         self._writing = threading.Lock()
 
     @cached_property
-    def _blobs(self) -> dict[str, str]:
+    def _entries(self) -> list[IndexEntry]:
         if self.version == INDEX:
-            entries = [(entry.path, entry.mode, entry.id) for entry in self._git.index()]
+            entries = self._git.index()
         else:
             listed = (line.partition("\t") for line in self._git.listing("ls-tree", "-r", "-z", self.version))
-            entries = [(path, fields.split()[0], fields.split()[2]) for fields, _, path in listed]
+            entries = [IndexEntry(path, fields.split()[0], fields.split()[2]) for fields, _, path in listed]
         is_plain = {"", ".", "..", ".git"}.isdisjoint  # a crafted tree can hold any name
-        return {path: blob for path, mode, blob in entries if mode != SUBMODULE and is_plain(path.split("/"))}
+        return [entry for entry in entries if is_plain(entry.path.split("/"))]
+
+    @cached_property
+    def _blobs(self) -> dict[str, str]:
+        return {entry.path: entry.id for entry in self._entries if entry.mode != SUBMODULE}
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """It gains what a partial clone turns out to lack."""
+        return [entry.path for entry in self._entries if entry.mode == SUBMODULE]
 
     def blob_of(self, relative: str) -> str | None:
         return self._blobs.get(relative)
@@ -76,13 +85,26 @@ class Snapshot(Tree):
     def has(self, relative: str) -> bool:
         return relative in self._blobs
 
-    def content_of(self, relative: str) -> Path:
+    def require_file(self, relative: str) -> None:
         if self.is_hidden(relative):
             raise Hidden
-        if relative not in self._blobs:
-            raise OffLimits("a folder") if self.is_folder(relative) else Missing()
+        if not self.has(relative):  # to tell a folder takes a look at every name
+            super().require_file(relative)
+
+    def content_of(self, relative: str) -> Path:
+        self.require_file(relative)
         self.prepare([relative])
+        if not (self.folder / relative).exists():
+            raise Absent
         return self.folder / relative
+
+    def bytes_of(self, relative: str, *, most: int) -> bytes:
+        """Without writing them anywhere."""
+        self.require_file(relative)
+        content = self._git.blob(self._blobs[relative], most=most)
+        if content is None:
+            raise OffLimits("a file that is too large, or that this clone lacks")
+        return content
 
     def prepare(self, names: Sequence[str]) -> None:
         with self._writing, tempfile.TemporaryFile() as batch:
@@ -95,6 +117,7 @@ class Snapshot(Tree):
             for name in wanted:
                 *_, size = batch.readline().split()
                 if not size.isdigit():  # a partial clone lacks it
+                    self.absent.append(name)
                     continue
                 left = int(size)
                 with open(private.make_dir((self.folder / name).parent) / Path(name).name, "wb") as file:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from researchkit.config.paths import real_path
 from researchkit.project import listing
+from researchkit.project.masking import Mask
 from researchkit.project.secrets import Secrets
 
 
@@ -28,6 +29,11 @@ class Hidden(OffLimits):
 class Missing(OffLimits):
     def __init__(self) -> None:
         super().__init__("no such file")
+
+
+class Absent(OffLimits):
+    def __init__(self) -> None:
+        super().__init__("tracked by git, and not in this checkout")
 
 
 class Tree:
@@ -64,6 +70,10 @@ class Tree:
         tree, relative = self.locate(path)
         return tree.content_of(relative)
 
+    def mask_for(self, name: str) -> Mask:
+        """`name` is as `name_of` gives it."""
+        return self.secrets.mask_for(self.root / name)
+
     def name_of(self, path: str) -> str:
         """One name for a file, however it was spelt: from the project's root, or else absolute."""
         tree, relative = self.locate(path)
@@ -83,11 +93,17 @@ class Tree:
     def has(self, relative: str) -> bool:
         return os.path.isfile(f"{self.root}/{relative}")
 
-    def content_of(self, relative: str) -> Path:
+    def require_file(self, relative: str) -> None:
         if self.is_folder(relative):
             raise OffLimits("a folder")
-        if not os.path.isfile(self.root / relative):
-            raise Missing
+        if self.has(relative):
+            return
+        if any(lies_in(name, relative) or lies_in(relative, name) for name in self.absent):
+            raise Absent
+        raise Missing
+
+    def content_of(self, relative: str) -> Path:
+        self.require_file(relative)
         return self.root / relative
 
     def prepare(self, names: Sequence[str]) -> None:
@@ -105,6 +121,16 @@ class Tree:
             return self._names
 
     @cached_property
+    def absent(self) -> list[str]:
+        """The files and submodules that belong to it, and whose content is not on this machine."""
+        return listing.absent_from(self.root)
+
+    @cached_property
     def files(self) -> list[str]:
         """Those of `names` that no name hides."""
         return [name for name in self.names if not self.secrets.names(f"{self.root}/{name}")]
+
+
+def lies_in(name: str, folder: str) -> bool:
+    """Whether it is that folder, or in it. The root is the empty name."""
+    return not folder or f"{name}/".startswith(f"{folder}/")

@@ -83,6 +83,7 @@ class Request:
     headers: dict[str, str] = field(repr=False)
     size: int
     path: str = ""
+    query: str = field(default="", repr=False)
 
     @property
     def history(self) -> list[Json]:

@@ -134,6 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers={name.lower(): value for name, value in self.headers.items()},
             size=size,
             path=path,
+            query=urlsplit(self.path).query,
         )
 
     def _consult(self, dialect: Dialect, body: Json, size: int) -> tuple[Request, Reply]:

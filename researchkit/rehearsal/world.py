@@ -57,9 +57,10 @@ class World:
     env: dict[str, str]
     server: ModelServer
 
-    def git(self, *arguments: str) -> None:
+    def git(self, *arguments: str, date: str | None = None) -> None:
         author = ["-c", "user.name=rehearsal", "-c", "user.email=rehearsal@example.com"]
-        capture(["git", *author, *arguments], cwd=self.project, env=self.env)
+        dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}
+        capture(["git", *author, *arguments], cwd=self.project, env=self.env | dates)
 
     def configure(self, settings: str) -> Path:
         """Write researchkit's own config.toml."""

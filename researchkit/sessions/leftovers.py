@@ -43,6 +43,8 @@ def clear_session(folder: Path, *, wait: bool = True) -> bool:
     with locks.holding(folder / "lock"):
         if index.live_turns(folder):
             return False
+        for copies in (folder / "live").glob("*.files"):  # of the source that members were reading
+            shutil.rmtree(copies, ignore_errors=True)
         for seat in (folder / "vendor").glob("*"):
             if not (folder / "seats" / f"{seat.name}.json").exists():  # it was never going to be resumed
                 shutil.rmtree(seat, ignore_errors=True)

@@ -73,10 +73,21 @@ class Citation(Stored):
     end_line: int | None = None
     problem: str | None = None
     opened: bool | None = None  # the member was shown that file; None in what release 0.1.0 stored
+    checked: bool = True  # otherwise it may well be true, and `problem` says why that could not be seen
+    commit: str | None = None  # where it cites an earlier version
 
     @property
-    def as_failure(self) -> str:
-        return f"{self.path}:{self.line} ({self.problem})"
+    def has_failed(self) -> bool:
+        return self.checked and not self.verified
+
+    @property
+    def where(self) -> str:
+        version = f"@{self.commit}" if self.commit else ""
+        return f"{self.path}{version}:{self.line}"
+
+    @property
+    def with_problem(self) -> str:
+        return f"{self.where} ({self.problem})"
 
 
 class Answer(Stored):
@@ -108,7 +119,11 @@ class Answer(Stored):
 
     @property
     def failed_citations(self) -> list[str]:
-        return [citation.as_failure for citation in self.citations if not citation.verified]
+        return [citation.with_problem for citation in self.citations if citation.has_failed]
+
+    @property
+    def checked_citations(self) -> list[Citation]:
+        return [citation for citation in self.citations if citation.checked]
 
 
 class Attached(Stored):

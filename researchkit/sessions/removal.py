@@ -11,19 +11,29 @@ from researchkit.sessions import ages, foreign, index, locks
 _ABANDONED = 3600  # seconds
 
 
-def remove(ids: Sequence[str]) -> None:
-    """It reads no header, so a damaged session can be removed."""
-    if original := next(filter(foreign.is_the_original, ids), None):
-        shutil.rmtree(sessions_dir() / original, ignore_errors=True)  # our copy, which holds nothing more
-        message = f"{original} belongs to Paldom/researchkit, whose files are never changed."
-        raise ResearchKitError(message, f"Delete {foreign.file_of(original)} yourself.")
+def require_removable(ids: Sequence[str]) -> None:
     for session_id in ids:
-        folder, doomed = sessions_dir() / session_id, sessions_dir() / f".removed-{session_id}"
-        with locks.holding(folder / "lock"):
-            if index.live_turns(folder):
-                raise ResearchKitError(f"{session_id} is running.", f"End it: researchkit sessions cancel {session_id}")
-            folder.rename(doomed)
-        shutil.rmtree(doomed)
+        if foreign.is_the_original(session_id):
+            message = f"{session_id} belongs to Paldom/researchkit, whose files are never changed."
+            raise ResearchKitError(message, f"Delete {foreign.file_of(session_id)} yourself.")
+        if index.live_turns(sessions_dir() / session_id):
+            raise ResearchKitError(f"{session_id} is running.", f"End it: researchkit sessions cancel {session_id}")
+
+
+def drop_copies_of_originals(ids: Sequence[str]) -> None:
+    """Ours of a session of Paldom/researchkit that was never followed up, which holds nothing more than that."""
+    for session_id in filter(foreign.is_the_original, ids):
+        shutil.rmtree(sessions_dir() / session_id, ignore_errors=True)
+
+
+def remove(session_id: str) -> None:
+    """It reads no header, so a damaged session can be removed."""
+    folder = sessions_dir() / session_id
+    doomed = sessions_dir() / f".removed-{session_id}"
+    with locks.holding(folder / "lock"):
+        require_removable([session_id])
+        folder.rename(doomed)
+    shutil.rmtree(doomed)
 
 
 def older_than(age: str, folder: str | None = None) -> list[index.Row]:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -23,6 +23,12 @@ Files = Mapping[str, IO[bytes]]  # to keep, by their paths in the session's fold
 STATE_VERSION = 1
 ATTACHMENTS = "attachments"
 MATERIALS = "materials"
+_VENDOR_SESSIONS = "vendor-sessions"
+
+
+class VendorSession(NamedTuple):
+    harness: str
+    id: str
 
 
 def storage_error(error: OSError, exit_code: int = 2) -> ResearchKitError:
@@ -234,6 +240,20 @@ class Session:
 
     def vendor_dir(self, seat: str) -> Path:
         return self.folder / "vendor" / seat
+
+    def note_vendor_session(self, opened: VendorSession) -> None:
+        with contextlib.suppress(OSError):  # a full disk is reported when the turn is saved
+            descriptor = os.open(self.folder / _VENDOR_SESSIONS, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            with open(descriptor, "w", encoding="utf-8") as file:
+                file.write(f"{opened.harness} {opened.id}\n")
+
+    def vendor_sessions(self) -> list[VendorSession]:
+        """Every one that was opened for it, the abandoned ones too."""
+        try:
+            lines = (self.folder / _VENDOR_SESSIONS).read_text(encoding="utf-8", errors="replace").splitlines()
+        except OSError:
+            return []
+        return [VendorSession(*line.split(" ", 1)) for line in lines if " " in line]
 
     def memory(self, seat: str) -> Memory:
         path = self.folder / "seats" / f"{seat}.json"

@@ -18,8 +18,8 @@ from researchkit.harnesses.contract import CannotLaunch
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
 from researchkit.modes import persona_catalog
 from researchkit.process import programs
-from researchkit.setup import receipt, servers, texts
-from researchkit.setup.hosts import AgentHost, Json, agent_hosts
+from researchkit.setup import guides, receipt, servers, texts
+from researchkit.setup.hosts import AgentHost, Json, Places, agent_hosts
 from researchkit.setup.receipt import Edit, Receipt, Written
 from researchkit.setup.scope import Change, Scope
 
@@ -93,13 +93,27 @@ class Plan:
         still_needed = self._places_of_hosts_that_stay(names)
         for name in names:
             host = agent_hosts()[name]
-            places = host.places(self._project)
+            places = self._places(host)
             wanted = self._entries(host, commands, variables)
             self._plan_edit(places.config, partial(self._register, host, wanted))
             if places.skills not in still_needed:
                 self._plan_skills(places.skills)
             if places.instructions and places.instructions not in still_needed:
-                self._plan_instruction(places.instructions, asked_for=instructions)
+                was_moved = self._plan_move(host.places(self._project).instructions, to=places.instructions)
+                self._plan_instruction(places.instructions, asked_for=instructions or was_moved)
+
+    def _places(self, host: AgentHost) -> Places:
+        places = host.places(self._project)
+        if self._project is None or places.instructions is None:
+            return places
+        return places._replace(instructions=guides.in_place_of(places.instructions, self._project))
+
+    def _plan_move(self, usual: Path | None, *, to: Path) -> bool:
+        """Takes the instruction out of a file that holds nothing else, and that hides the team's rules."""
+        if usual is None or usual == to or not os.path.exists(usual):
+            return False
+        self._plan_edit(usual, partial(texts.with_instruction, wanted=False), optional=True)
+        return real_path(usual) in self._changes
 
     def _commands(self) -> dict[str, list[str]]:
         """The command of each server: one for each of the user's personas, and the main one."""
@@ -125,7 +139,7 @@ class Plan:
         places: set[Path | None] = set()
         for name, host in agent_hosts().items():
             if name not in names and self._is_installed(host):
-                places.update(host.places(self._project))
+                places.update(self._places(host))
         return places
 
     def _is_installed(self, host: AgentHost) -> bool:
@@ -161,11 +175,14 @@ class Plan:
             skill = source.read_text(encoding="utf-8")
             editor = partial(texts.with_skill, skill=skill, wanted=not self._remove)
             self._plan_edit(_installed_skill(folder, source), editor)
+        current = {_installed_skill(folder, source) for source in _bundled_skills()}
+        for other in sorted(set(folder.glob("*/SKILL.md")) - current):  # one of ours may have had another name
+            self._plan_edit(other, partial(texts.with_skill, skill="", wanted=False), optional=True)
 
     def _plan_instruction(self, path: Path, *, asked_for: bool) -> None:
         may_need_removing = self._remove and os.path.exists(path)
         if asked_for or may_need_removing:
-            editor = partial(texts.with_instruction, wanted=not self._remove)
+            editor = partial(texts.with_instruction, wanted=not self._remove, rules_in=guides.hidden_by(path))
             self._plan_edit(path, editor, optional=self._remove)
 
     def _plan_edit(self, path: Path, editor: Callable[[str, Written], Edit], *, optional: bool = False) -> None:

@@ -32,7 +32,7 @@ def ask(members: Sequence[Member]) -> list[ProbeResult]:
         try:
             turn = worker.run_here(submitted, events.ignore, never)
         finally:
-            removal.remove([submitted.session.id])
+            removal.remove(submitted.session.id)
     return [_result(answer, word) for answer in turn.answers]
 
 

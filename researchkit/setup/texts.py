@@ -2,7 +2,7 @@
 
 import re
 
-from researchkit.config.prompts import prompt
+from researchkit.config.prompts import paragraphs, prompt
 from researchkit.config.vendors import data
 from researchkit.setup import blocks
 from researchkit.setup.receipt import Edit, Written, digest
@@ -36,8 +36,14 @@ def with_skill(text: str, written: Written, skill: str, *, wanted: bool) -> Edit
     return Edit(skill, now_written)
 
 
-def with_instruction(text: str, written: Written, *, wanted: bool) -> Edit:
-    block = f"{_BEGIN}\n{prompt('standing-instruction')}\n{_END}"
+def without_instruction(text: str) -> str:
+    return re.sub(f"{_BEGIN}.*?{_END}", "", text, flags=re.DOTALL)
+
+
+def with_instruction(text: str, written: Written, *, wanted: bool, rules_in: str | None = None) -> Edit:
+    """`rules_in` is a file of the team's that an agent might stop reading because of this one."""
+    pointer = f"The project's own rules are in {rules_in}. Read and follow them." if rules_in else None
+    block = f"{_BEGIN}\n{paragraphs(pointer, prompt('standing-instruction'))}\n{_END}"
     now_written = Written(created=written.created)
     if wanted:
         now_written.digest = digest(block)

@@ -10,7 +10,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.project.secrets import Secrets
 from researchkit.rehearsal.world import put
 
-PROSE = "# Café “naïve” — 5 €\n\nÜber\n"
+PROSE = "# Café “naïve” — 5 €\n\nÜber die Größe der Straße läßt sich streiten.\n"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -24,7 +24,7 @@ def test_text_is_the_same_however_it_was_saved(encoding, ending):
 
 def test_another_script_in_a_legacy_encoding_is_guessed():
     prose = "Повторные попытки никогда не заканчиваются, и вызывающая сторона зависает навсегда."
-    assert text.decode(prose.encode("cp1251")) == (prose, "cp1251")
+    assert text.decode(prose.encode("cp1251")) == (prose, "Windows-1251")
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\0" * 64, bytes(range(1, 256))])
@@ -123,3 +123,13 @@ def test_what_a_repository_hides_is_hidden_from_its_subfolders(project):
     put(project / ".researchkit/config.toml", 'hide = ["/sub/private.txt", "*.csv"]')
     found = Secrets.of([project / "sub"], load_settings()).found()
     assert found == [project / "sub/deep/a.csv", project / "sub/private.txt"]
+
+
+def test_a_projects_other_keys_are_ignored_with_a_notice_but_a_misspelt_hide_is_an_error(project):
+    put(project / ".researchkit/config.toml", 'fail_on = "high"\nunhide = ["*"]\nhide = ["a"]\n[review]\nx = 1')
+    secrets = Secrets.of([project], load_settings())
+    assert secrets.names(project / "a")
+    assert secrets.notices[0].startswith("Ignored fail_on, unhide, review in ")
+    put(project / ".researchkit/config.toml", 'hdie = ["a"]')
+    with pytest.raises(ResearchKitError, match="Did you mean hide"):
+        Secrets.of([project], load_settings())

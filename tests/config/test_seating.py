@@ -142,7 +142,7 @@ def test_a_standing_adviser_is_of_another_family_than_the_callers_model(rig):
 @pytest.mark.real
 def test_doctor_saves_what_is_ready_and_never_over_the_users_own(rig):
     for name in ("codex", "gemini", "grok", "kimi", "copilot", "opencode"):
-        (rig.root / "bin" / name).unlink()
+        (rig.root / "bin" / name).unlink(missing_ok=True)  # two need a newer Node than there may be
     assert "--harnesses claude:opus,claude:sonnet" in " ".join(rig.run("doctor", "--save").out.split())
     assert seats(rig, "advise", "q") == ["claude"]
     saved = rig.run("doctor", "--save", "--harnesses", "claude:opus,claude:sonnet,codex", "--json").json["saved"]

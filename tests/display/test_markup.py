@@ -1,8 +1,7 @@
 import pytest
-from markdown_it import MarkdownIt
 
 from researchkit.display import markup
-from researchkit.engine.transcript import with_seats
+from researchkit.engine.transcript import key_to_letters, with_seats
 from researchkit.modes.comparison import bottom_line
 from researchkit.sessions.model import Answer, Citation
 
@@ -19,6 +18,12 @@ MARK = " **[citation failed: short]**"
         ("上限がないので、これは安全ではありません。理由は次の通り。", "上限がないので、これは安全ではありません。"),
         ("**Not safe to merge**\n\nThe tests pass.", "Not safe to merge"),
         ("Use `**kwargs` in `f[a](b)`, [here](a.py).", "Use `**kwargs` in `f[a](b)`, here."),
+        ("Findings\n\nThe loop never ends. More.", "The loop never ends."),
+        ("**Key findings:**\nThe loop never ends.", "The loop never ends."),
+        ("What I found in the retry code\n---\n1. The loop never ends.", "The loop never ends."),
+        ("Not safe\n\nThe tests pass.", "Not safe"),
+        ("The cap is\nmissing. More.", "The cap is missing."),
+        ("Thirty seconds", "Thirty seconds"),
         ("```\nonly code\n```", "-"),
     ],
 )
@@ -39,10 +44,6 @@ def test_only_the_citation_that_failed_is_marked(text, marked):
     assert markup.with_failures_marked(text, FAILED, inline=True) == marked
 
 
-def test_headings_move_down_together_and_code_does_not():
-    assert markup.below_heading("A\n=\n## B\n```\n# c\n```", 2) == "### A\n\n#### B\n```\n# c\n```"
-
-
 def test_only_a_link_to_a_line_of_a_file_becomes_a_place():
     text = "[a.py](/p/src/a.py:9) [web](https://example.com:80) [it](b.py#L1-L3)"
     assert markup.with_plain_places(text, FAILED) == "`src/a.py:9` [web](https://example.com:80) it (`b.py:1-3`)"
@@ -55,17 +56,6 @@ def test_a_citation_that_held_is_not_marked_for_its_namesake():
     assert marked == f"src/a.py:9{MARK} lib/src/a.py:9"
 
 
-def test_a_carriage_return_does_not_shift_the_lines():
-    assert markup.below_heading("10%\r50%\n# Cause\nSee #12", 2) == "10%\r50%\n### Cause\nSee #12"
-
-
-@pytest.mark.parametrize(
-    "text", ["a `x\ny` <img src=x> `z`", "|a|b|\n|-|-|\n| `x | <img src=x>` |", "[a](x`) <img> ` "]
-)
-def test_backticks_that_pair_oddly_let_no_html_through(text):
-    assert "<img" not in MarkdownIt().enable("table").render(markup.harmless(text))
-
-
 def test_letters_become_seats_in_prose_only():
     lettered = {letter: Answer(seat=seat, member=seat, harness=seat) for letter, seat in (("A", "kimi"), ("B", "grok"))}
     assert (
@@ -73,3 +63,8 @@ def test_letters_become_seats_in_prose_only():
     )
     untouched = "`struct member A`, the response B-tree\n```\n// answer A\n```"
     assert with_seats(untouched, lettered) == untouched
+
+
+def test_a_bare_letter_gets_a_key_whatever_follows_it():
+    assert key_to_letters("A overlooks the cap.", {"A": "kimi", "B": "grok"}) == "A is kimi, B is grok"
+    assert key_to_letters("I agree with kimi.", {"A": "kimi"}) is None

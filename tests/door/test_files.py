@@ -200,14 +200,14 @@ def test_a_bad_call_gets_an_error(project, name, arguments):
 @pytest.mark.parametrize(
     ("encoding", "line", "pattern"),
     [
-        ("cp1252", "Le café est fermé bien", "Le.*bien"),
-        ("cp1252", "Le café est fermé", "café"),
+        ("cp1252", "Le café est fermé, et la crème brûlée est déjà bien froide", "Le.*bien"),
+        ("cp1252", "Le café est fermé, et la crème brûlée est déjà froide", "café"),
         ("shift_jis", "これは日本語のエラーです。設定を確認してください。", "日本語"),
         ("utf-8", "10%\r50%\r100% done", "done"),
     ],
 )
 def test_grep_finds_what_read_shows_on_the_line_that_git_counts(project, encoding, line, pattern, padding):
-    noise = ("-" * 99 + "\n") * (padding + 100)
+    noise = ("GET /orders was answered with 200 in 12 ms; " * 2 + "connection\n") * (padding + 100)
     (project / "a.log").write_bytes(f"{line}\n{line}\n{noise}\0\0".encode(encoding))
     assert door(project)("grep", pattern=pattern).split("\n")[1] == "a.log:2:" + line.replace("\r", " ")
 

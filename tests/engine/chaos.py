@@ -13,9 +13,9 @@ import psutil
 
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Call, Fail, Say
-from tests.modes.replies import fitting_to
-from tests.review.panel import INJECTION, is_check, verdicts
-from tests.rig import Result, saying, until
+from tests.recorded.pages import RECORDINGS
+from tests.review.panel import is_check, verdicts
+from tests.rig import Result, until
 
 API_MEMBER = "openai:gpt-5.5"
 NONSENSE = "{not what was asked for"
@@ -46,6 +46,17 @@ FAULTS = (*AT_A_REQUEST, "between rounds", "kill at any time", "rm at any time")
 _NEED_A_TARGET = ("cli", "relay", "garbage")
 _SIGNALS = {"kill": SIGKILL, "term": SIGTERM, "interrupt": SIGINT}
 _GARBAGE = b'\xff\x00\n[1]\n{"id": 1, "method": "tools/call", "params": 7}\n' + b"x" * 5_000_000
+# A key of its schema, and the recording whose first step ends with such a reply.
+_STRUCTURED = {
+    "lone_findings": "council",
+    "would_change_mind": "standing",
+    '"avoid"': "checkpoint",
+    '"options"': "interview",
+}
+
+
+def recorded(name):
+    return [conversation.reply for step in RECORDINGS[name].steps for conversation in step.conversations]
 
 
 class Trial:
@@ -55,7 +66,7 @@ class Trial:
         self._mode = mode
         self._fault = fault
         self._spared = chance.choice([0, 0, 1, 1, 2, 3][: 2 * mode.seats + 2])  # requests before the fault
-        self._whole_answer = f"The whole of answer {chance.random()}."
+        self._whole_answer = f"{chance.choice(recorded('ask'))}\n\nAnswer {chance.random()}."
         self._lock = threading.Lock()
         self._started = threading.Event()
         self._was_tried = False
@@ -140,8 +151,11 @@ class Trial:
         if is_check(request):
             return verdicts()(request)
         if "<diff>" in request.text:
-            return saying(findings=[INJECTION])
-        return fitting_to(request.text, otherwise=Say(self._whole_answer))
+            return Say(self._chance.choice(recorded("review")[:3]))  # each finder's first has a critical finding
+        for mark, name in _STRUCTURED.items():
+            if mark in request.text:
+                return Say(RECORDINGS[name].steps[0].conversations[-1].reply)
+        return Say(self._whole_answer)
 
     def _strike(self):
         """The model's reply, if that is the fault."""

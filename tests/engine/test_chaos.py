@@ -12,8 +12,10 @@ from collections import Counter
 import pytest
 
 from researchkit.config.vendors import vendors
+from researchkit.rehearsal import sample
 from researchkit.rehearsal.script import Fail, Say
 from researchkit.rehearsal.world import DUMMY_KEY
+from tests.conftest import require_node
 from tests.engine.chaos import API_MEMBER, FAULTS, MODES, Trial
 from tests.review.panel import SHOP, Panel
 from tests.rig import until
@@ -21,7 +23,7 @@ from tests.rig import until
 ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "8")), int(os.environ.get("CHAOS_SEED", "1"))
 
 TURNS = int(os.environ.get("CHAOS_TURNS", len(FAULTS)))
-MEMBERS = [*vendors(), API_MEMBER]
+OLDEST_NODE, NEWEST_NODE = 20, 22
 QUICK = ["claude", "codex"]  # for a second seat, and for explore, which several others skip
 
 
@@ -69,14 +71,23 @@ def test_the_promises_hold_under_random_faults(rig):
 
 
 @pytest.mark.real
-def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_have(rig):
+@pytest.mark.parametrize("node", [OLDEST_NODE, NEWEST_NODE])
+def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_have(rig, node):
+    """The members are split by the Node that they need. The two that need a newer one get fewer turns."""
+    require_node(node)
+    members = [name for name, row in vendors().items() if max(row.node, OLDEST_NODE) == node]
+    members += [API_MEMBER] if node == OLDEST_NODE else []
+    turns = TURNS if node == OLDEST_NODE else TURNS // 3
     chance = random.Random(SEED)
     rig.env |= {"OPENAI_BASE_URL": f"{rig.server.url}/openai", "OPENAI_API_KEY": DUMMY_KEY}
     panel = Panel(rig, "")
-    plans = zip(dealt(MODES, chance), dealt(MEMBERS, chance), dealt(FAULTS, chance), strict=True)
+    sample.write("base", rig.project)
+    sample.write("change", rig.project)
+    rig.commit()
+    plans = zip(dealt(MODES, chance), dealt(members, chance), dealt(FAULTS, chance), strict=True)
     sessions = {}
     tally = Counter()
-    for number, (name, member, fault) in enumerate(itertools.islice(plans, TURNS)):
+    for number, (name, member, fault) in enumerate(itertools.islice(plans, turns)):
         mode = MODES[name]
         seats = [chance.choice(QUICK) if name == "explore" else member, chance.choice(QUICK)][: mode.seats]
         arguments = [word for seat in seats for word in ("--harnesses", seat)]
@@ -90,10 +101,10 @@ def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_h
         if chance.random() < 0.4 and not trial.was_removed:
             sessions[name] = trial.session
         tally.update(
-            [fault if trial.has_struck else "no fault", f"exit {trial.code}", name, *set(arguments) & {*MEMBERS}]
+            [fault if trial.has_struck else "no fault", f"exit {trial.code}", name, *set(arguments) & {*members}]
         )
     print(dict(sorted(tally.items())))
-    assert tally["no fault"] < TURNS / 2, "too few faults met their turn"
+    assert tally["no fault"] <= turns / 2, "too few faults met their turn"
     assert rig.git("status", "--porcelain") == " M shop.py\n"
 
 

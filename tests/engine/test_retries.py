@@ -37,7 +37,7 @@ def test_a_cli_may_retry_until_the_next_wait_would_pass_the_budget():
     policy = Retries(now=0)
     assert [policy.cli_retries(OVERLOADED, 20, now) for now in (1, 21, 41, 61)] == [None] * 4
     final = policy.cli_retries(OVERLOADED, 20, now=81)
-    assert final.message == "Overloaded It resets in 20 s."
+    assert final.message == "Overloaded", "a back-off is no reset time"
     assert not final.is_transient
 
 

@@ -128,7 +128,7 @@ def test_the_log_has_stderr_and_is_off_by_default(rig):
     assert "claude stderr: a warning" in rig.ask("q", "claude").err
 
 
-def test_no_answer_is_stored_before_its_citations_are_checked(rig):
+def test_an_answer_that_is_stored_before_its_check_says_so(rig):
     listing, go = rig.root / "listing", rig.root / "go"
     git = (rig.root / "bin/git").resolve()
     (rig.root / "bin/git").unlink()
@@ -148,9 +148,12 @@ def test_no_answer_is_stored_before_its_citations_are_checked(rig):
         turns = [json.loads(path.read_text()) for path in rig.sessions.glob("rks_*/turns/0001.json")]
         return turns and turns[0]["answers"][1]["status"] == "answered" and turns[0]["answers"]
 
-    assert until(stored)[0]["status"] == "running"
+    unchecked = until(lambda: (answers := stored()) and answers[0]["text"] and answers[0])
+    assert "Its citations could not be checked." in unchecked["notes"]
     go.touch()
-    assert rig.finish(owner).answer["citations"][0]["problem"] == "no such file"
+    checked = rig.finish(owner).answer
+    assert checked["citations"][0]["problem"] == "no such file"
+    assert "Its citations could not be checked." not in checked["notes"]
 
 
 def test_the_timeout_covers_a_repair(rig):
@@ -232,3 +235,10 @@ def test_a_key_that_a_killed_turn_left_is_cleared_by_the_next_command(rig, vendo
 def test_a_stream_that_closes_after_a_tool_call_is_not_taken_for_the_answer(rig, vendor):
     rig.script(in_turn(calls.read, Say("Half of an", end="closed"), Say("The whole answer.")))
     assert rig.ask("q", vendor).answer["text"] == "The whole answer."
+
+
+@real
+@pytest.mark.parametrize("vendor", ["claude", "gemini", "opencode"], indirect=True)
+def test_an_emoji_that_a_stream_cuts_in_two_is_whole(rig, vendor):
+    rig.script(Say("ok \ud83d\ude80!"))  # six pieces, so each half comes in a chunk of its own
+    assert rig.ask("q", vendor).answer["text"] == "ok \U0001f680!"

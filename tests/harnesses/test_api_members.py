@@ -218,3 +218,68 @@ def test_a_reply_that_the_provider_ends_with_an_error_is_no_answer(rig, monkeypa
     rig.script(Say("Let me read the file first."))
     error = rig.ask("q", "google:gemini-3-pro-preview", code=1).answer["error"]
     assert "MALFORMED_FUNCTION_CALL" in error["message"]
+
+
+@pytest.mark.parametrize("spec", ["anthropic:claude-opus-5", LOCAL])
+def test_an_emoji_that_a_stream_cuts_in_two_is_whole_and_can_be_followed_up(rig, spec):
+    rig.script(Say("ok \ud83d\ude80!"))  # six pieces, so each half comes in a chunk of its own
+    events = [json.loads(line) for line in rig.run("ask", "q", "--harnesses", spec, "--jsonl").out.splitlines()]
+    assert events[-1]["answers"][0]["text"] == "ok \U0001f680!"
+    assert "".join(event["text"] for event in events if event["type"] == "text") == "ok \U0001f680!"
+    assert rig.follow_up("and?").answer["notes"] == ["It read no file."]
+
+
+def test_a_call_that_the_server_did_not_parse_is_no_answer(rig):
+    rig.script(Say('{"name": "read", "arguments": {"path": "network_retry.py"}}'))
+    assert rig.ask("q", LOCAL, code=1).answer["error"]["kind"] == "malformed"
+
+
+def test_openrouter_caches_the_conversation_and_cuts_nothing(rig):
+    rig.script(in_turn(READ, Say("ok")))
+    rig.ask("q", "openrouter:anthropic/claude-opus-5")
+    for request in rig.sent("openrouter"):
+        assert "cache_control" in json.dumps(request.history[-1])
+        assert request.body["plugins"] == [{"id": "context-compression", "enabled": False}]
+
+
+@pytest.mark.parametrize(
+    ("spec", "refusal", "kind", "words"),
+    [
+        (
+            "openrouter:qwen/qwen3-max",
+            Fail(
+                429, "Provider returned error", fields={"metadata": {"raw": '{"error": {"message": "Out of credits"}}'}}
+            ),
+            "quota",
+            "Out of credits",
+        ),
+        ("openrouter:qwen/qwen3-max", Fail(429, "Rate limit exceeded: free-models-per-day"), "quota", "per-day"),
+        (
+            "openai:gpt-5.5",
+            Fail(
+                429, "Request too large on tokens per min (TPM): Limit 30000, Requested 45000.", "rate_limit_exceeded"
+            ),
+            "too_large",
+            "Requested 45000.",
+        ),
+        (
+            "openai:gpt-5.5",
+            Fail(429, "Slow down", headers={"retry-after": "900"}),
+            "quota",
+            "down. It resets in 900 s.",
+        ),
+    ],
+)
+def test_a_429_that_cannot_pass_is_not_retried_and_gives_the_providers_reason(rig, spec, refusal, kind, words):
+    rig.script(refusal)
+    error = rig.ask("q", spec, code=1).answer["error"]
+    assert (error["kind"], len(rig.server.requests)) == (kind, 1)
+    assert error["message"].endswith(words)
+
+
+def test_a_key_that_an_endpoint_quotes_is_redacted_whatever_its_variable_is_called(rig):
+    rig.configure(f'[endpoints.team]\nbase_url = "{rig.server.url}/team/v1"\napi_key_env = "TEAM"')
+    rig.env["TEAM"] = "plain0123456789word"
+    rig.script(Fail(401, "The key plain0123456789word was revoked."))
+    done = rig.ask("q", "team:m", code=1)
+    assert done.answer["error"]["message"] == "The key <redacted> was revoked."

@@ -9,6 +9,7 @@ from researchkit.rehearsal.script import Calls, Fail, Say
 from researchkit.rehearsal.world import DUMMY_KEY, put
 from researchkit.setup import pinned
 from tests.harnesses.logins import claude_login, codex_login, credential
+from tests.modes.replies import COUNSEL
 from tests.rig import OLDEST, in_turn, reading, until
 
 pytestmark = pytest.mark.real
@@ -64,7 +65,7 @@ def test_a_model_that_may_bill_outside_the_plan_is_announced_first_and_never_swa
     assert ("usage credits" in planned.out + planned.err) is warned
     assert ("usage credits" in rig.run("doctor", "--harnesses", "claude").out) is warned
     rig.script(Say("ok", delay=600))
-    running = rig.start("checkpoint", "q", "--evidence", calls.SAMPLE)
+    running = rig.start("checkpoint", "q", "--max", "--evidence", calls.SAMPLE)
     until(lambda: rig.sent("claude"))
     assert "fable" in rig.sent("claude")[0].model
     if warned:
@@ -171,3 +172,32 @@ def test_codex_is_asked_for_its_default_model_once_until_its_settings_change(rig
         config.write("\n# edited\n")
     rig.ask("q", "codex")
     assert counted.read_text() == "\n\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["checkpoint", "q"], ["interview", "q"], ["standing", "ask", "q", "--leaning", "x", "--caller", "codex"]],
+)
+def test_an_adviser_that_nobody_named_stays_within_the_plan(rig, command):
+    def planned(*flags):
+        plan = rig.run(*command, *flags, "--dry-run", "--json").json
+        return plan["members"][0]["model"], " ".join(plan["notices"])
+
+    claude_login(rig, "pro")
+    model, notices = planned()
+    assert model == "opus"
+    assert "The adviser is claude:opus@max" in notices
+    assert "usage credits" not in notices
+    assert planned("--max")[0] == planned("--harnesses", "claude:fable")[0] == "fable"
+    claude_login(rig, "max")
+    assert planned()[0] == "fable"
+
+
+@pytest.mark.parametrize("router", ["auto-gemini-3", "auto"])
+def test_an_adviser_gets_the_flagship_in_place_of_a_router(rig, router):
+    rig.env["GEMINI_MODEL"] = router
+    rig.script(COUNSEL)
+    done = rig.run("checkpoint", "q", "--harnesses", "gemini", "--json")
+    assert "pro" in done.json["adviser"]["model"]
+    assert f"{router} is a router" in done.err
+    assert not any("in place of" in note for note in rig.ask("q", "gemini").answer["notes"])

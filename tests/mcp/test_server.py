@@ -10,7 +10,7 @@ from researchkit.mcp import replies
 from researchkit.rehearsal.script import Call, Fail, Say
 from researchkit.rehearsal.world import put
 from tests.modes.replies import fitting
-from tests.review.panel import INJECTION, Panel
+from tests.review.panel import INJECTION, LEAK, RELAY, Panel
 from tests.rig import COMMAND, FOR_EVER, reading, until
 
 real = pytest.mark.real
@@ -45,6 +45,7 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
         tools = (await client.list_tools()).tools
         assert "Give rks_" in await refusal(client, "wait", session="../x")
         assert "does not apply" in await refusal(client, "ask", question="q", mode="explore", session="last")
+        assert "It takes: question, mode, " in await refusal(client, "ask", question="q", context_files=["a.py"])
         put(rig.project / ".env", "KEY=1")
         for secret in (".env", "~/.kimi-code/config.toml"):
             assert "may hold secrets" in await refusal(client, "ask", question="q", files=[secret])
@@ -159,6 +160,7 @@ def test_after_install_a_real_host_gets_answers_from_real_members(rig, host, mem
         argv = ["exec", *awaited, "-"]
     rig.script(fitting, **{host: lambda request: steps.pop(0) if steps else Say("host done")})
     assert "host done" in rig.run(*argv, program=host, stdin="Get a second opinion.").out
+    assert host != "claude" or "mcp__researchkit__ask" in rig.sent(host)[0].tools
     asked, consulted = (request.tool_result for request in rig.sent(host)[-2:])
     assert all(f"said by {member}" in asked for member in members), asked
     assert "said by gemini" in consulted
@@ -213,7 +215,8 @@ async def test_only_the_user_adds_a_folder(rig):
     rig.script(reading("ok", other))
     for args, is_served in (((), False), (("--add-dir", str(other.parent)), True)):
         async with connected(rig, *args) as client:
-            await call(client, "ask", question="q", harnesses=["claude"], add_dirs=[str(other.parent)])
+            assert "no argument add_dirs" in await refusal(client, "ask", question="q", add_dirs=[str(other.parent)])
+            await call(client, "ask", question="q", harnesses=["claude"])
         assert ("from the other folder" in rig.sent("claude")[-1].text) is is_served
 
 
@@ -241,3 +244,49 @@ async def test_a_conversation_is_judged_and_the_members_answers_can_be_had(rig):
         again = await call(client, "ask", question="why?", mode="council", session=judged["session_id"])
         assert "## claude" not in again["text"]
         assert "## claude" in (await call(client, "wait", session=again["session_id"], answers=True))["text"]
+
+
+async def test_a_running_review_gives_progress_and_then_the_whole_report(rig):
+    rig.stub("claude", RELAY)
+    rig.configure('sandbox = "off"')
+    panel = Panel(rig, "")
+    release = threading.Event()
+    panel.script(one=[LEAK], two=lambda request: release.wait(120) and [INJECTION])
+    async with connected(rig, impatient=True) as client:
+        reply = await call(client, "review", harnesses=["claude:one", "claude:two"])
+        while "claude answered" not in reply["text"]:
+            reply = await call(client, "wait", session=reply["session_id"], offset=reply["next_offset"])
+        assert "#1" not in reply["text"]
+        release.set()
+        while reply["status"] == "running":
+            reply = await call(client, "wait", session=reply["session_id"], offset=reply["next_offset"])
+    assert reply["text"].startswith("## Review: 2 open findings")
+    assert "#1 critical" in reply["text"]
+
+
+@pytest.mark.parametrize(("how", "status"), [("cancel", "cancelled"), ("cancel the wait", "done"), ("go away", "done")])
+def test_only_cancelling_the_call_that_began_a_turn_ends_it(rig, how, status):
+    rig.stub("claude", RELAY)
+    rig.configure('sandbox = "off"')
+    release = threading.Event()
+    rig.script(lambda request: (release.wait(120), Say("late"))[1])
+    server = rig.start("mcp")
+
+    def send(method, request_id=None, **params):
+        message = {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": request_id} if request_id else {})
+        print(json.dumps(message), file=server.stdin, flush=True)
+
+    send("initialize", 1, protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "t", "version": "1"})
+    server.stdout.readline()
+    send("notifications/initialized")
+    send("tools/call", 2, name="ask", arguments={"question": "q", "harnesses": ["claude:one"]})
+    until(lambda: rig.server.requests)
+    send("tools/call", 3, name="wait", arguments={"session": "last"})
+    if how != "go away":
+        send("notifications/cancelled", requestId=2 if how == "cancel" else 3)
+        send("ping", 4)
+        server.stdout.readline()
+    if how != "cancel":
+        rig.finish(server)
+        release.set()
+    assert rig.run("sessions", "wait", "last", "--json", code=None).json["status"] == status

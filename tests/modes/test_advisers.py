@@ -104,3 +104,13 @@ def test_unknown_must_name_the_missing_check():
     for incomplete in ("unknown", "Do it"):
         with pytest.raises(ValueError, match="needs"):
             standing.Result(recommendation=incomplete)
+
+
+def test_a_standing_adviser_may_say_unknown_in_its_own_words_and_the_report_has_the_check(rig):
+    result = {"recommendation": "Unknown. It depends on the load.", "missing_check": "Measure the peak."}
+    reply = {"status": "partial", "result": result, "evidence": [], "artifacts": [], "open": []}
+    rig.stub("claude", f"init(); result(json.dumps({reply}))")
+    asked = rig.run("standing", "ask", "q", "--leaning", "x", "--harnesses", "claude", "--json")
+    assert asked.answer["remarks"] == []
+    report = rig.run("standing", "report", "last").out
+    assert "- Advice: Unknown. It depends on the load.\n- Missing check: Measure the peak.\n" in report

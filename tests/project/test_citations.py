@@ -25,7 +25,8 @@ def check(project, home):
         put(project / name, SAMPLE_CODE)
     (project / "link.py").symlink_to(put(home / "outside.py", "x\n"))
     return lambda text: [
-        tuple(found) for found in citations.check(text.replace("ROOT", str(project)), tree_of(project))
+        (found.path, found.line, found.end_line, found.problem)
+        for found in citations.check(text.replace("ROOT", str(project)), tree_of(project))
     ]
 
 
@@ -50,6 +51,14 @@ def check(project, home):
         ("`delay()` (a.py:16)", ("a.py", 16, None)),
         ("a.py:6:\n```python\ndef delay(attempt):  # here\n    ...\n```", ("a.py", 6, None)),
         ("Change a.py:3:\n```\nMAX_DELAY = 60\n```", ("a.py", 3, None)),
+        ("Tighten it, at `a.py:12`:\n```python\nfor tries in range(LIMIT):\n```", ("a.py", 12, None)),
+        ("Guard it, at `a.py:3`: `raise GaveUp from error`.", ("a.py", 3, None)),
+        ("Pass `timeout=10` (`a.py:14`).", ("a.py", 14, None)),
+        ("`a.py:7` has `min(2**n, cap)`.", ("a.py", 7, None)),
+        ("It is capped by `MAX_DELAY = 30` (a.py:7).", ("a.py", 7, None)),
+        ("a.py:10-18", ("a.py", 10, 18)),
+        ("twin.py:1", ("x/twin.py", 1, None)),
+        ("project/src/only.py:2", ("src/only.py", 2, None)),
         ("@src/only.py:2", ("src/only.py", 2, None)),
         ("b/src/only.py:2", ("src/only.py", 2, None)),
         ("src\\only.py:2", ("src/only.py", 2, None)),
@@ -104,13 +113,10 @@ def test_what_only_looks_like_a_citation(check, text):
         ("a.py:18", "the file has 17 lines"),
         ("a.py:0", "the file has 17 lines"),
         ("a.py:9-5", "the range runs backwards"),
-        ("twin.py:1", "2 files have this name"),
-        ("a.py:3: `MAX_DELAY = 60`", "the quoted code is not in the file"),
+        ("twin.py:18", "the file has 17 lines"),
+        ("a.py:3 has `MAX_DELAY = 60`.", "the quoted code has another value there"),
+        ("`a.py:3` reads `session = connect()`, so", "the quoted code is not in the file"),
         ("`MAX_DELAY = 30` (a.py:15)", "the quoted code is at line 3"),
-        ("../home/outside.py:1", "outside the project"),
-        ("link.py:1", "outside the project"),
-        ("/etc/passwd:1", "outside the project"),
-        (".env:1", "hidden because it may hold secrets"),
     ],
 )
 def test_what_fails_and_why(check, text, problem):
@@ -119,3 +125,58 @@ def test_what_fails_and_why(check, text, problem):
 
 def test_each_line_of_a_list_is_checked(check):
     assert [(line, problem) for _, line, _, problem in check("a.py:3,99")] == [(3, None), (99, "the file has 17 lines")]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("../home/outside.py:1", "outside the project"),
+        ("link.py:1", "outside the project"),
+        ("/usr/lib/python3/socket.py:700", "outside the project"),
+        (".env:1", "hidden because it may hold secrets"),
+        ("a.py@0123abc:540", "no such commit here"),
+        ("lib/pool.py:88", "not in the project"),
+    ],
+)
+def test_what_may_well_be_true_is_not_called_false(check, project, text, why):
+    shown = citations.Shown(texts=['File "lib/pool.py", line 88, in take'])
+    (found,) = citations.check(text, tree_of(project), shown)
+    assert (found.problem, found.is_sure) == (why, False)
+
+
+def test_a_bare_name_may_be_of_an_ignored_file_that_was_read(check, project):
+    put(project / ".gitignore", "venv/\n")
+    put(project / "venv/pool.py", "x\n")
+    (found,) = citations.check("pool.py:1", tree_of(project), citations.Shown(seen=["venv/pool.py"]))
+    assert (found.path, found.problem) == ("venv/pool.py", None)
+
+
+def test_what_a_diff_removed_may_be_cited(check, project):
+    diff = "diff --git a/old.py b/old.py\n--- a/old.py\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-a\n-b\n"
+    found = citations.check("old.py:2 and old.py:9", tree_of(project), citations.Shown(texts=[diff]))
+    assert [each.problem is None for each in found] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("`src/a.py@ID:540`", None),
+        ("a.py@HEAD~1:540-545", None),
+        ("gone.py@ID:1", None),
+        ("ID:src/a.py:540", None),
+        ("It was at `src/a.py:540` (commit ID).", None),
+        ("src/a.py@ID:601", "the file has 600 lines"),
+        ("src/a.py@HEAD:540", "the file has 1 line"),
+        ("gone.py@HEAD:1", "no such file"),
+        (".env@ID:1", "hidden because it may hold secrets"),
+    ],
+)
+def test_history_is_checked_at_its_commit(rig, home, text, problem):
+    for name in ("src/a.py", "gone.py", ".env"):
+        put(rig.project / name, f"# {name}\n" * 600)
+    rig.commit()
+    first = rig.git("rev-parse", "--short=8", "HEAD").strip()
+    put(rig.project / "src/a.py", "short\n")
+    (rig.project / "gone.py").unlink()
+    rig.commit()
+    assert [each.problem for each in citations.check(text.replace("ID", first), tree_of(rig.project))] == [problem]

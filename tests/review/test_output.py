@@ -58,7 +58,7 @@ def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
         "### Not covered",
     ]
     assert '> 5 |     return db.execute("SELECT' in done.out
-    assert "- Found by claude, claude-2.\n- claude-2 put it as: User name is" in done.out
+    assert "- claude-2 put it as: User name is concatenated into the SQL query (high)\n\n  An attacker" in done.out
     assert "- #3 rejected (low): The file handle is never closed, at shop.py:13. I read it.\n" in done.out
     assert "Only named (generated): uv.lock" in done.out
     assert done.out.endswith(f"researchkit review --session {done.id} --fail-on high\n```\n\nsession_id: {done.id}\n")
@@ -68,7 +68,7 @@ def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
 def test_a_models_text_stays_text_in_the_report(hostile):
     tokens = MarkdownIt().parse(hostile.run().out)
     assert sum(token.type == "heading_open" for token in tokens) == 6
-    assert sum(token.type == "fence" for token in tokens) == 2
+    assert tokens[-4].content.startswith("researchkit review --session"), "no block of code was left open"
     inline = {child.type for token in tokens for child in token.children or ()}
     assert inline.isdisjoint({"html_inline", "image", "link_open"})
 
@@ -159,32 +159,43 @@ def hooked(panel):
     return panel
 
 
-def install_pre_commit(rig, hook, stage):
-    source = rig.root / "hooks"
-    put(source / ".pre-commit-hooks.yaml", (ROOT / ".pre-commit-hooks.yaml").read_text())
-    rig.git("init", cwd=source)
-    rig.commit(cwd=source)
-    revision = rig.git("rev-parse", "HEAD", cwd=source).strip()
-    config = {"repos": [{"repo": str(source), "rev": revision, "hooks": [{"id": hook}]}]}
-    put(rig.project / ".pre-commit-config.yaml", config)
+def install_beside_pre_commit(rig):
+    own = {"id": "own", "name": "own", "entry": f"touch {rig.root}/ran", "language": "system", "always_run": True}
+    put(rig.project / ".pre-commit-config.yaml", {"repos": [{"repo": "local", "hooks": [own]}]})
     rig.commit()
-    rig.run("-m", "pre_commit", "install", "--hook-type", stage, program=sys.executable)
+    rig.run("-m", "pre_commit", "install", "--hook-type", "pre-push", program=sys.executable)
+    shutil.copy(ROOT / "examples/pre-push", rig.project / ".git/hooks/pre-push.legacy")
 
 
-@pytest.mark.parametrize("through_pre_commit", [False, True])
+@pytest.mark.parametrize("beside_pre_commit", [False, True])
 @pytest.mark.parametrize("remote_has_main", [False, True])
-def test_a_push_is_stopped_until_its_finding_is_dismissed(hooked, through_pre_commit, remote_has_main):
+def test_a_push_is_stopped_until_its_finding_is_dismissed(hooked, beside_pre_commit, remote_has_main):
     rig = hooked.rig
     if remote_has_main:
         rig.git("push", "origin", "main")
-    if through_pre_commit:
-        install_pre_commit(rig, "researchkit-review-push", "pre-push")
+    if beside_pre_commit:
+        install_beside_pre_commit(rig)
     else:
         shutil.copy(ROOT / "examples/pre-push", put(rig.project / ".git/hooks/pre-push", ""))
     assert "1 finding blocks the merge" in rig.git("push", "origin", "work", code=1)
     hooked.again("--dismiss", "1", "--why", "Only we call it")
     rig.git("push", "origin", "work")
     rig.git("push", "origin", ":work")
+
+
+def test_beside_pre_commit_every_ref_is_reviewed_and_edits_made_meanwhile_stay(hooked):
+    rig = hooked.rig
+    install_beside_pre_commit(rig)
+    hooked.write("network_retry.py", "BEFORE = 1\n")
+
+    def edit_and_find(request):
+        hooked.write("network_retry.py", "BEFORE = 1\nMEANWHILE = 2\n")
+        return [INJECTION] if "shop.py" in request.text else []
+
+    hooked.script(edit_and_find)
+    assert "1 finding blocks the merge" in rig.git("push", "origin", "main", "work", code=1)
+    assert "MEANWHILE" in (rig.project / "network_retry.py").read_text()
+    assert (rig.root / "ran").exists()
 
 
 def test_a_branch_that_is_pushed_from_another_keeps_its_own_review(hooked):
@@ -198,10 +209,12 @@ def test_a_branch_that_is_pushed_from_another_keeps_its_own_review(hooked):
     assert [row["turn_count"] for row in rig.run("sessions", "list", "--json").json] == [3]
 
 
-def test_pre_commit_reviews_what_would_be_committed_also_with_commit_all(hooked):
+def test_a_commit_hook_reviews_what_would_be_committed_also_with_commit_all(hooked):
     rig = hooked.rig
     hooked.write("shop.py", "")
-    install_pre_commit(rig, "researchkit-review", "pre-commit")
+    rig.commit()
+    (hook,) = re.findall(r"```sh\n(#!/bin/sh\n.*?--staged.*?)```", (ROOT / "docs/gate.md").read_text(), re.DOTALL)
+    put(rig.project / ".git/hooks/pre-commit", hook).chmod(0o755)
     hooked.write("shop.py", SHOP)
     rig.git("commit", "--all", "-m", "Unsafe", code=1)
     assert rig.shown()["turns"][0]["review"]["gate"]["blocking"] == [1]

@@ -1,5 +1,7 @@
 """Finding, grouping, checking and ranking, and that no fault passes for a clean review."""
 
+import json
+import re
 import signal
 import threading
 
@@ -178,6 +180,19 @@ def test_the_checker_may_say_that_two_findings_are_one(panel):
     assert [request.model for request in panel.checker_requests] == ["three"]
 
 
+def test_all_that_a_checker_says_arrives(panel):
+    checks = [
+        {"id": 1, "verdict": "confirmed", "reason": "Nothing escapes it."},
+        {"id": 2, "verdict": "confirmed", "reason": "A placeholder ends both.", "same_as": 1},
+    ]
+    reply = Say(f"I traced both.\n{saying(checks=checks).text}")
+    panel.script(one=[INJECTION], two=[found("Unparameterised statement", 1)], check=reply)
+    turn = panel.run("--json", "--checker", "claude:three").json
+    assert turn["review"]["findings"][0]["reason"] == "Nothing escapes it.\n\nA placeholder ends both."
+    assert [answer["text"] for answer in turn["checkers"]] == [reply.text]
+    assert "I traced both." in panel.rig.run("sessions", "export", "last", "--format", "html").out
+
+
 def test_findings_are_checked_in_batches_or_not_at_all(panel):
     panel.script(one=[found(f"Defect{number}") for number in range(checkers.BATCH + 1)])
     assert panel.review("--no-check")["coverage"]["unchecked"] == list(range(1, checkers.BATCH + 2))
@@ -194,7 +209,9 @@ def test_a_quorum_ends_the_finding_and_the_rest_is_named(panel):
 
 
 def stored_review(rig):
-    return list(rig.sessions.glob("rks_*")) and rig.shown()["turns"][-1].get("review")
+    """From the disk, since a running turn shows none."""
+    turns = sorted(rig.sessions.glob("rks_*/turns/*.json"))
+    return turns and json.loads(turns[-1].read_text())["result"].get("review")
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
@@ -217,6 +234,10 @@ def test_after_a_kill_only_the_finder_that_had_not_finished_is_asked(panel):
     process = panel.rig.start("review", "--harnesses", panel.members)
     until(lambda: (review := stored_review(panel.rig)) and review["findings"] and len(panel.finder_requests) == 2)
     assert "still running" in panel.rig.run("review", "--session", "last", code=2).err
+    for flags in ([], ["--json"], ["--format", "sarif"]):
+        waited = panel.rig.run("sessions", "wait", "last", "--timeout", "0", *flags, code=3)
+        assert "Still running" in waited.err
+        assert not re.search(r'incomplete|#1|"id"', waited.out + panel.rig.run("sessions", "show", "last").out)
     process.kill()
     process.wait()
     panel.script(two=[INJECTION_TOO, LEAK])

@@ -1,6 +1,7 @@
 """Which change is reviewed, under which rules, and in how many parts."""
 
 import json
+import signal
 import threading
 import time
 
@@ -11,7 +12,9 @@ from researchkit.errors import ResearchKitError
 from researchkit.modes.review import change, parts
 from researchkit.modes.review.mode import REVIEW
 from researchkit.rehearsal.script import Fail
+from researchkit.rehearsal.world import put
 from tests.review.panel import INJECTION, SHOP
+from tests.rig import until
 
 NAMES = ("shop.py", "staged.py", "untracked.py", "network_retry.py")
 
@@ -248,3 +251,18 @@ def test_a_finding_may_cite_a_line_of_a_commit_or_the_index(panel, flags):
     (finding,) = panel.review(*flags)["findings"]
     assert finding["detail"].startswith("The query at shop.py:5")
     assert [failure.partition(" ")[0] for failure in finding["reports"][0]["failed_citations"]] == ["shop.py:99"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_no_copy_of_the_source_outlasts_a_review_that_is_stopped_while_it_is_planned(panel, how):
+    rig = panel.rig
+    git = (rig.root / "bin/git").resolve()
+    (rig.root / "bin/git").unlink()
+    hang = 'case "$*" in *" log "*--format=commit*) touch "$HOME/planning"; sleep 5;; esac'
+    put(rig.root / "bin/git", f'#!/bin/sh\n{hang}\nexec {git} "$@"\n').chmod(0o755)
+    process = rig.start("review", "--commit", "HEAD", "--harnesses", panel.members)
+    until((rig.home / "planning").exists)
+    assert list((rig.root / "tmp").rglob("shop.py"))
+    process.send_signal(how)
+    rig.finish(process, code=-how if how == signal.SIGKILL else 128 + how)
+    until(lambda: not list((rig.root / "tmp").iterdir()), seconds=90 if how == signal.SIGKILL else 0)

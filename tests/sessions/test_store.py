@@ -28,7 +28,8 @@ def test_format_1_opens_whole(rig, stored):
     assert [turn["question"] for turn in shown["turns"]] == ["Is the retry policy sound?", "Why?"]
     for turn, path in zip(shown["turns"], sorted(stored.glob("turns/*")), strict=True):
         for answer, original in zip(turn["answers"], json.loads(path.read_text())["answers"], strict=True):
-            assert all(citation.pop("opened") is None for citation in answer["citations"])
+            for citation in answer["citations"]:
+                assert [citation.pop(added) for added in ("opened", "checked", "commit")] == [None, True, None]
             assert answer.items() >= original.items()
     one = rig.run("sessions", "show", "0123", "--turn", "1", "--member", "codex").out
     assert "## codex" in one

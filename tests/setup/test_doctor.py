@@ -6,6 +6,7 @@ from researchkit.config.vendors import vendors
 from researchkit.rehearsal import calls
 from researchkit.rehearsal.script import Fail, Say
 from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.setup import demo
 
 
 @pytest.mark.real
@@ -44,12 +45,10 @@ def test_each_problem_comes_with_its_fix(rig):
 def test_the_demo_says_that_it_is_scripted_resumes_and_leaves_the_home_alone(rig):
     done = rig.run("demo")
     assert "SCRIPTED" in done.err
-    headings = re.findall(r"^## ", done.out, re.MULTILINE)
-    assert len(headings) == 7
-    for part in ("never gives up", "doubles without end", "Recovery.", "Nothing at first"):
-        assert part in done.out
-    for part in ("Found by claude, codex (2 of 3 vendors)", "Found by gemini (1 of 3 vendors)", "#2 rejected"):
-        assert part in done.out
+    assert len(re.findall(r"^## (claude|codex|gemini|Review)", done.out, re.MULTILINE)) == 7
+    for step in demo.steps_of("ask")[:2]:
+        assert [each.harness for each in step.conversations if each.reply not in done.out] == []
+    assert "Found by claude, codex, gemini (3 of 3 vendors)" in done.out
     assert not rig.sessions.exists()
 
 
@@ -64,7 +63,7 @@ def test_the_demo_looks_behind_a_version_managers_shim(rig):
     installed = (rig.root / "bin/codex").rename(rig.home / "codex")
     put(rig.root / "bin/codex", '#!/bin/sh\nexec "$HOME/codex" "$@"\n').chmod(0o755)
     put(rig.root / "bin/mise", f"#!/bin/sh\necho {installed}\n").chmod(0o755)
-    assert "Recovery." in rig.run("demo").out
+    assert "Recovery time breaks" in rig.run("demo").out
 
 
 def repeat_the_word(request):

@@ -7,6 +7,7 @@ import yaml
 
 from researchkit.config.paths import bundled_dir
 from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.setup.receipt import digest
 from tests.modes.replies import fitting
 from tests.rig import COMMAND
 
@@ -117,3 +118,38 @@ def test_a_variable_that_a_checked_in_entry_sets_is_pointed_out(rig):
     entry = {"command": "researchkit", "args": ["mcp"], "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}
     put(rig.project / ".mcp.json", {"mcpServers": {"researchkit": entry}})
     assert "sets ANTHROPIC_BASE_URL for researchkit" in rig.run("install", "--dry-run").err
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("left_by_an_earlier_install", [False, True])
+def test_claude_still_reads_a_teams_agents_md_and_keeps_its_own_commands(rig, left_by_an_earlier_install):
+    if left_by_an_earlier_install:
+        rig.run("install", "--yes", "--host", "claude", "--instructions")
+    rules = put(rig.project / "AGENTS.md", "Never use floats for money.\n")
+    rig.run("install", "--yes", "--host", "claude", *([] if left_by_an_earlier_install else ["--instructions"]))
+    rig.run("-p", "/review", program="claude")
+    sent = rig.sent("claude")[0].text
+    assert "Never use floats for money." in sent
+    assert "Use researchkit for a second opinion" in sent
+    assert "# researchkit review" not in sent
+    rig.run("install", "--yes", "--host", "claude", "--remove")
+    assert rules.read_text() == "Never use floats for money.\n"
+
+
+def test_a_new_agents_md_points_to_the_claude_md_that_it_would_hide(rig):
+    put(rig.project / "CLAUDE.md", "# Our rules\n")
+    rig.run("install", "--yes", "--host", "codex", "--instructions")
+    assert "rules are in CLAUDE.md" in (rig.project / "AGENTS.md").read_text()
+    assert "Nothing" in rig.run("install", "--yes", "--host", "codex", "--instructions").out
+
+
+def test_a_skill_of_ours_under_its_old_name_goes_and_the_users_own_stays(rig):
+    current = (bundled_dir() / "skills/researchkit-review/SKILL.md").read_text()
+    old = put(rig.project / ".claude/skills/review/SKILL.md", current.replace("researchkit-review", "review"))
+    put(
+        rig.project / ".researchkit/installed.json",
+        {"files": {".claude/skills/review/SKILL.md": {"created": True, "digest": digest(old.read_text())}}},
+    )
+    own = put(rig.project / ".claude/skills/deploy/SKILL.md", "---\nname: deploy\n---\n")
+    assert "deploy" not in rig.run("install", "--yes", "--host", "claude").err
+    assert (old.parent.exists(), own.exists()) == (False, True)

@@ -19,7 +19,7 @@ from researchkit.harnesses.failures import Failure, classify, failure
 from researchkit.harnesses.reader import Reader
 
 _CONTEXT_HINT = "Attach less, or start a new session."
-_OLLAMA_HINT = "Give Ollama a larger context, as with OLLAMA_CONTEXT_LENGTH=32768 ollama serve, or attach less."
+_OLLAMA_HINT = "Give Ollama a larger context, as with OLLAMA_CONTEXT_LENGTH=64000 ollama serve, or attach less."
 
 
 class ApiReader(Reader):
@@ -73,8 +73,11 @@ class ApiReader(Reader):
             hint = _OLLAMA_HINT if "Ollama" in event["message"] else _CONTEXT_HINT
             return Failure(kind, f"Its context is full. {event['message']}", hint)
         found = classify(self.harness, event["message"], event["status"])
-        if kind:
+        is_lasting_limit = kind == "quota" and found.kind in ("quota", "too_large") and not found.is_transient
+        if kind and not is_lasting_limit:  # such a limit comes as a 429 too, and only its words tell
             found = failure(self.harness, kind, found.message)._replace(is_transient=event["type"] == "retrying")
+        if event["retry_after"]:
+            found = found.with_reset(event["retry_after"])
         if found.kind == "model":
             return found._replace(hint=f"Name a model that {self._address} serves. Ollama needs `ollama pull` first.")
         return found._replace(is_transient=found.is_transient and event["type"] == "retrying")

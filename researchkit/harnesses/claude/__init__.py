@@ -9,7 +9,7 @@ from researchkit.config.members import Member
 from researchkit.config.vendors import vendors
 from researchkit.harnesses.claude import caller, user
 from researchkit.harnesses.claude.reader import STRICT_MCP, ClaudeReader
-from researchkit.harnesses.contract import SERVER, Account, Caller, Harness, Host, Launch, Probe, Request
+from researchkit.harnesses.contract import SERVER, Account, Caller, Copy, Harness, Host, Launch, Probe, Request
 from researchkit.harnesses.events import Json
 from researchkit.harnesses.settings import flags, maybe_json, string, table, without
 
@@ -67,7 +67,6 @@ class Claude(Harness):
     may_bill_extra = True
     takes_pictures = True
     resumes_in_any_folder = True
-    caveats = ("Its copy of a conversation stays in ~/.claude after `sessions rm`.",)
 
     def settings_files(self, host: Host) -> dict[str, Path]:
         return {"settings.json": user.home(host) / "settings.json", "login": user.home(host) / ".credentials.json"}
@@ -114,6 +113,10 @@ class Claude(Harness):
 
     def caller(self, host: Host) -> Caller | None:
         return caller.find(host)
+
+    def copy_of(self, vendor_id: str, host: Host) -> Copy:
+        folders = ("projects/*", "session-env", "file-history", "debug", "todos")
+        return Copy(user.home(host), globs=[f"{folder}/{vendor_id}*" for folder in folders])
 
     def denied_reads(self, host: Host) -> list[str]:
         return user.denied_reads(host)

@@ -10,6 +10,7 @@ from researchkit.harnesses.messages import MessagesReader
 from researchkit.harnesses.settings import table
 
 STRICT_MCP = "--strict-mcp-config"
+_LONGEST_BACK_OFF = 21  # seconds, with our cap on its retries. A longer wait is one that the API asked for.
 _HARMLESS = ("EndConversation",)  # no switch removes it, and all that it can do is end the turn
 _MANAGED_MCP = Failure(
     "unsafe",
@@ -74,7 +75,11 @@ def _retrying(event: Json) -> Retrying:
     code = str(event.get("error") or "")
     reason = f"The API answered {status} ({code})." if status else "There is no connection to the API."
     delay_ms = count(event.get("retry_delay_ms")) or 0
-    return Retrying(classify("claude", reason, status), status=status, delay=delay_ms / 1000)
+    delay = delay_ms / 1000
+    fault = classify("claude", reason, status)
+    if delay > _LONGEST_BACK_OFF:
+        fault = fault.with_reset(delay)
+    return Retrying(fault, status=status, delay=delay)
 
 
 def _is_gone(message: str) -> bool:

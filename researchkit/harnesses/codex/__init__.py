@@ -7,10 +7,10 @@ from researchkit.config.members import Member
 from researchkit.config.vendors import vendors
 from researchkit.harnesses.codex import user
 from researchkit.harnesses.codex.reader import STRICT_CONFIG, CodexReader
-from researchkit.harnesses.contract import SERVER, Account, CannotLaunch, Harness, Host, Launch, Probe, Request
+from researchkit.harnesses.contract import SERVER, Account, CannotLaunch, Copy, Harness, Host, Launch, Probe, Request
 from researchkit.harnesses.events import Json
 from researchkit.harnesses.failures import Failure
-from researchkit.harnesses.settings import dotenv, flags, string, toml_value, variables_in, without
+from researchkit.harnesses.settings import dotenv, flags, string, toml_document, toml_value, variables_in, without
 
 _UNSAFE_FEATURES = (
     "shell_tool",
@@ -48,6 +48,7 @@ _OPTIONAL: Json = {
     "features.sleep_tool": False,
     "features.unbounded_connection_retries": False,
 }
+_OF_THE_USERS_HOME = ("auth.json", ".env", "AGENTS.md", "AGENTS.override.md")
 _LIST_MODELS = ("debug", "models")
 _CATALOG_SECONDS = 300  # as long as codex keeps its own copy
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -59,10 +60,7 @@ class Codex(Harness):
     grace = 0.05  # its thread is saved before the answer is reported, and then it idles for two seconds
     takes_pictures = True
     resumes_in_any_folder = True
-    caveats = (
-        "Its copy of a conversation stays in ~/.codex after `sessions rm`.",
-        "It always sends your own ~/.codex/AGENTS.md, and it does not report which model answered.",
-    )
+    caveats = ("It always sends your own ~/.codex/AGENTS.md, and it does not report which model answered.",)
 
     def settings_files(self, host: Host) -> dict[str, Path]:
         return {
@@ -110,6 +108,10 @@ class Codex(Harness):
     def provider_variables(self, host: Host) -> list[str]:
         return variables_in(user.provider(host))
 
+    def copy_of(self, vendor_id: str, host: Host) -> Copy:
+        globs = [f"{folder}/rollout-*-{vendor_id}.jsonl*" for folder in ("sessions/*/*/*", "archived_sessions")]
+        return Copy(user.home(host), globs, delete_args=["delete", "--force", vendor_id])
+
     def skill_dirs(self, host: Host, prompt: str) -> list[Path]:
         if not re.search(r"\$\w", prompt):
             return []
@@ -127,8 +129,15 @@ class Codex(Harness):
         files = {}
         if request.replace_system:
             files[request.scratch / "system.md"] = request.system
+        links = {}
+        address = user.private_address(host)
+        if address:  # only its own config.toml can hold that, so it gets a home with one
+            env["CODEX_HOME"] = str(request.state)
+            files[request.state / "config.toml"] = toml_document(address)
+            links = {request.state / name: user.home(host) / name for name in _OF_THE_USERS_HOME}
         return Launch(
-            args=_arguments(request, host, config),
+            args=_arguments(request, host, config, has_own_home=bool(address)),
+            links=links,
             env=env,
             reader=CodexReader(request, safety=_SAFETY, optional=[*_OPTIONAL, *carried]),
             stdin=request.prompt,
@@ -194,13 +203,15 @@ def _request_config(request: Request) -> Json:
     return config
 
 
-def _arguments(request: Request, host: Host, config: Json) -> list[str]:
+def _arguments(request: Request, host: Host, config: Json, *, has_own_home: bool) -> list[str]:
     args = ["exec", "-C", str(request.cwd)]
     # Given anything but a UUID, `resume` silently starts a new thread, which the reader then reports as gone.
     if request.resume and _UUID.fullmatch(request.resume):
         args += ["resume", request.resume]
     args += [f"--image={picture.path}" for picture in request.pictures]
-    args += ["--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules"]
+    args += ["--json", "--skip-git-repo-check", "--ignore-rules"]
+    if not has_own_home:
+        args.append("--ignore-user-config")
     if STRICT_CONFIG not in host.rejected:
         args.append(STRICT_CONFIG)
     args += flags({"-m": request.model, "--ephemeral": not request.persist})

@@ -76,13 +76,33 @@ def carried_config(host: Host) -> tuple[Json, dict[str, str]]:
     catalog_file = string(settings, "model_catalog_json")
     if catalog_file and not catalog_file.startswith("~"):
         settings["model_catalog_json"] = str(home(host) / catalog_file)
-    fields = {key: value for key, value in provider(host).items() if not _IGNORED_SECRET.fullmatch(key)}
+    address = private_address(host)
+    settings = {key: value for key, value in settings.items() if key not in address}
+    in_file = table(address, "model_providers", provider_name(host))
+    public = {key: value for key, value in provider(host).items() if key not in in_file}
+    fields = {key: value for key, value in public.items() if not _IGNORED_SECRET.fullmatch(key)}
     if not fields:
         return settings, {}
     env = _move_secrets_to_variables(fields)
     unknown = {name.removeprefix(PROVIDER_FIELD) for name in host.rejected if name.startswith(PROVIDER_FIELD)}
     settings["model_providers"] = {provider_name(host): _without(fields, unknown)}
     return settings, env
+
+
+def private_address(host: Host) -> Json:
+    """The parts of its address that may hold a key, and that codex takes from no variable. Mostly there are none."""
+    address = _with_credentials(picked(config(host), ("openai_base_url", "chatgpt_base_url")))
+    fields = provider(host)
+    private = _with_credentials(picked(fields, ["base_url"]))
+    if fields.get("query_params"):
+        private["query_params"] = fields["query_params"]
+    if private:
+        address["model_providers"] = {provider_name(host): picked(fields, ["name"]) | private}
+    return address
+
+
+def _with_credentials(urls: Json) -> Json:
+    return {key: url for key, url in urls.items() if "@" in str(url) or "?" in str(url)}
 
 
 def _move_secrets_to_variables(fields: Json) -> dict[str, str]:

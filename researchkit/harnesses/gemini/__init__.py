@@ -22,7 +22,7 @@ _SET = {
     # Its telemetry, kept in a private file, is the only place where it tells why a reply ended.
     "GEMINI_TELEMETRY_ENABLED": "true",
     "GEMINI_TELEMETRY_TARGET": "local",
-    "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+    "GEMINI_TELEMETRY_LOG_PROMPTS": "true",  # or it leaves out the chunks of a reply
     "GEMINI_TELEMETRY_USE_COLLECTOR": "false",
 }
 _UNSET = (

@@ -31,6 +31,7 @@ TELEMETRY = "telemetry.json"
 WEB_SEARCH = "google_web_search"
 _NOT_RECORDED = re.compile(r"[\u200b-\u200f\ufeff]|<!--.*?-->", re.DOTALL)
 _MOST_TRIES = 50
+_LONGEST_BACK_OFF = 40  # seconds. A longer wait is one that the API asked for.
 _EXIT_NO_LOGIN = 41
 _EXIT_TURN_LIMIT = 53
 _UNSERVED = re.compile(r"^.*(IneligibleTier|(no longer supported|not eligible) for Gemini Code Assist).*", re.MULTILINE)
@@ -45,7 +46,7 @@ _FALLING_BACK = "Its Google login does not work, so it goes on with your API key
 class _Telemetry(NamedTuple):
     finish_reason: str | None  # of the last reply
     retried: bool
-    ended_early: bool  # the last reply lacks the usage that ends a stream, although an earlier one had it
+    ended_early: bool  # no chunk of the last reply said why it ended
 
 
 class GeminiReader(Reader):
@@ -149,7 +150,11 @@ class GeminiReader(Reader):
         delay = re.search(r"Retrying after (\d{1,12})ms", line)
         if delay:
             status = self._status or 429
-            yield Retrying(classify("gemini", reason, status), status=status, delay=int(delay[1]) / 1000)
+            seconds = int(delay[1]) / 1000
+            fault = classify("gemini", reason, status)
+            if seconds > _LONGEST_BACK_OFF:
+                fault = fault.with_reset(seconds)
+            yield Retrying(fault, status=status, delay=seconds)
         else:
             yield Retrying(classify("gemini", reason, self._status), status=self._status)
 
@@ -201,10 +206,13 @@ class GeminiReader(Reader):
 
 
 def _read_telemetry(lines: Iterator[str]) -> _Telemetry:
-    """The file is indented JSON, read here from its end. Each reply lists one reason for each of its chunks."""
+    """The file is indented JSON, read here from its end. Each reply lists one reason for each of its chunks.
+
+    That list says "stop" for a chunk that had no reason. Only `response_text`, the chunks as JSON, tells them apart.
+    """
     finish_reason = None
     retried = False
-    has_usage = []  # for each reply, the newest first
+    ended_early = None
     last_in_list = ""
     previous = ""
     for line in map(str.strip, lines):
@@ -214,11 +222,10 @@ def _read_telemetry(lines: Iterator[str]) -> _Telemetry:
             finish_reason = last_in_list.strip('"')
         if line.startswith('"event.name"') and ("retry" in line or "api_error" in line):
             retried = True
-        if line.startswith('"input_token_count":'):
-            has_usage.append(line.rstrip(",") != '"input_token_count": 0')
+        if line.startswith('"response_text":') and ended_early is None:
+            ended_early = '\\"finishReason\\":' not in line
         previous = line
-    ended_early = any(has_usage) and not has_usage[0]
-    return _Telemetry(finish_reason, retried, ended_early)
+    return _Telemetry(finish_reason, retried, bool(ended_early))
 
 
 def _recorded_replies(lines: Iterator[str]) -> list[str]:

@@ -11,6 +11,7 @@ from researchkit.harnesses.settings import maybe_json, table
 
 WEB_SEARCH = "WebSearch"
 _REFUSED = re.compile(r"not found|not available|disabled|not allowed|denied", re.IGNORECASE)
+_LONGEST_BACK_OFF = 41  # seconds. A longer wait is one that the API asked for.
 
 
 class KimiReader(Reader):
@@ -82,7 +83,10 @@ def _retrying(event: Json) -> Retrying:
     message = str(event.get("error_message"))
     failure = classify("kimi", message, status, clue=str(event.get("error_name")))
     delay_ms = count(event.get("delay_ms")) or 0
-    return Retrying(failure, status=status, delay=delay_ms / 1000)
+    delay = delay_ms / 1000
+    if delay > _LONGEST_BACK_OFF:
+        failure = failure.with_reset(delay)
+    return Retrying(failure, status=status, delay=delay)
 
 
 def _last_step(lines: Iterable[str]) -> Json | None:

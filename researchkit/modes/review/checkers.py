@@ -14,6 +14,7 @@ from researchkit.engine import shapes
 from researchkit.engine.question import Question
 from researchkit.engine.run import Run
 from researchkit.engine.transcript import cut
+from researchkit.modes.embedding import closed
 from researchkit.modes.review.finders import LASTING_FAULTS, in_one_line
 from researchkit.modes.review.findings import CHECKS, Finding, Trouble
 from researchkit.modes.review.ledger import Ledger
@@ -129,6 +130,8 @@ class Checkers:
         entry["detail"] = cut(finding.detail, _LONGEST_DETAIL)
         entry["path"] = finding.path
         entry["line"] = finding.line
+        if finding.place_problem:
+            entry["place_problem"] = f"{finding.where} ({finding.place_problem})"
         newest = finding.reports[-_MOST_REPORTS:]
         other_wordings = [
             report for report in newest if (report.title, report.detail) != (finding.title, finding.detail)
@@ -201,10 +204,13 @@ class Checkers:
         is_new = kept.found_in_turn == absorbed.found_in_turn
         if kept.status not in ("open", "dismissed") and not is_new:
             return
+        reasons = dict.fromkeys([kept.reason, absorbed.reason])
         if kept.status != "dismissed" and CHECKS.index(absorbed.check) < CHECKS.index(kept.check):
             kept.status = absorbed.status
             kept.check = absorbed.check
             kept.checker = absorbed.checker
             kept.reason = absorbed.reason
+        elif kept.checker == absorbed.checker and kept.check == absorbed.check:
+            kept.reason = paragraphs(*map(closed, filter(None, reasons))) or None
         kept.add(absorbed.reports)
         self._ledger.findings = [finding for finding in self._ledger.findings if finding is not absorbed]

@@ -1,5 +1,6 @@
 """The round in which every member looks for defects in every part, apart from the others."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -96,7 +97,7 @@ class Finders:
             found = self._findings_in(task, answer)
             if found or not answer.error:
                 self._plan.state.families[task.seat] = answer.family
-            self._reports[task.label] = await in_thread(lambda: [self._located(task, each) for each in found])
+            self._reports[task.label] = await in_thread(lambda: [self._located(task, each, answer) for each in found])
             if found:
                 reports = [report for located in self._reports.values() for report in located]
                 self._ledger.findings = await in_thread(partial(merging.merged, self._plan, reports, self._turn))
@@ -128,11 +129,8 @@ class Finders:
     def _note_trouble(self, seat: str, error: Problem) -> None:
         self._ledger.note(Trouble(seat=seat, role="finder", error=error))
 
-    def _located(self, task: Task, found: Found) -> Located:
+    def _located(self, task: Task, found: Found, answer: Answer) -> Located:
         place = self._locator.locate(found.path, found.line)
-        failed = self._locator.failed_citations(found.detail)
-        if place.place_problem and place.line:
-            failed.insert(0, f"{place.where} ({place.place_problem})")
         report = Report(
             seat=task.seat,
             title=found.title,
@@ -142,7 +140,7 @@ class Finders:
             line=place.line,
             family=self._plan.state.families[task.seat],
             turn=self._turn,
-            failed_citations=list(dict.fromkeys(failed)),
+            failed_citations=_failed_citations(found, answer),
         )
         return Located(report, place, source=task.label)
 
@@ -161,6 +159,17 @@ class Finders:
         member = self._members[seat]
         answer = Answer(seat=seat, member=str(member), harness=member.harness, status="cancelled", notes=[note])
         self._run.answer_for_seat(answer)
+
+
+def _failed_citations(found: Found, answer: Answer) -> list[str]:
+    """Those of the reply that stand in this finding."""
+    words = f"{found.title}\n{found.detail}"
+    failed = []
+    for citation in answer.citations:
+        has_its_name = citation.path.rpartition("/")[2] in words
+        if citation.has_failed and has_its_name and re.search(rf"(?<!\d){citation.line}(?!\d)", words):
+            failed.append(citation.with_problem)
+    return failed
 
 
 def _as_one(seat: str, answers: list[Answer]) -> Answer:

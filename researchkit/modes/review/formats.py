@@ -8,6 +8,7 @@ from urllib.parse import quote
 from researchkit import __version__
 from researchkit.config.prompts import paragraphs
 from researchkit.config.text import as_json, inert, one_line, without_commands
+from researchkit.modes.embedding import closed
 from researchkit.modes.review import report
 from researchkit.modes.review.findings import SEVERITIES, Finding, Review
 
@@ -19,11 +20,16 @@ _RDJSON_LEVELS = {"critical": "ERROR", "high": "ERROR", "medium": "WARNING", "lo
 _GITHUB_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
 
 
-def _message(finding: Finding) -> str:
-    provenance = f"Found by {', '.join(finding.seats)}. {report.check_of(finding, quote=str)}"
-    unplaced = f"It names {finding.where}: {finding.place_problem}." if finding.place_problem else None
-    detail = finding.detail if finding.detail != finding.title else None
-    return inert(paragraphs(finding.title, detail, unplaced, provenance))
+def _message(finding: Finding, title: report.Quote = str, text: report.Quote = closed) -> str:
+    provenance = f"Found by {', '.join(finding.seats)}. {report.check_of(finding, quote=text)}"
+    unplaced = title(f"It names {finding.where}: {finding.place_problem}.") if finding.place_problem else None
+    detail = text(finding.detail) if finding.detail != finding.title else None
+    return inert(paragraphs(title(finding.title), detail, unplaced, provenance))
+
+
+def _markdown_message(finding: Finding) -> str:
+    """For a program that renders it, as in a comment on a pull request."""
+    return _message(finding, title=report.as_written, text=report.as_written)
 
 
 def _path(finding: Finding, review: Review) -> str | None:
@@ -64,7 +70,11 @@ def sarif(review: Review) -> str:
 
 def _sarif_message(text: str) -> Json:
     """Even in plain text, SARIF reads {0} as a placeholder and [text](target) as a link."""
-    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
+    return {"text": _without_placeholders(text).replace("](", "] (")}
+
+
+def _without_placeholders(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _sarif_result(finding: Finding, review: Review) -> Json:
@@ -72,7 +82,7 @@ def _sarif_result(finding: Finding, review: Review) -> Json:
         "ruleId": f"{_TOOL}/{finding.severity}",
         "ruleIndex": SEVERITIES.index(finding.severity),
         "level": _SARIF_LEVELS[finding.severity],
-        "message": _sarif_message(_message(finding)),
+        "message": _sarif_message(_message(finding)) | {"markdown": _without_placeholders(_markdown_message(finding))},
         # A finding keeps its first title while its code moves.
         "partialFingerprints": {"title/v1": hashlib.sha256(finding.title.encode()).hexdigest()[:32]},
         "properties": {"id": finding.id, "severity": finding.severity, "check": finding.check, "seats": finding.seats},
@@ -94,7 +104,7 @@ def rdjson(review: Review) -> str:
 
 def _diagnostic(finding: Finding, review: Review) -> Json:
     diagnostic: Json = {
-        "message": _message(finding),
+        "message": _markdown_message(finding),
         "severity": _RDJSON_LEVELS[finding.severity],
         "code": {"value": finding.severity},
     }

@@ -1,7 +1,6 @@
 """The review's options, its job and its rounds."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +33,7 @@ from researchkit.modes.review.places import Locator
 from researchkit.modes.review.planning import Planner, Request
 from researchkit.modes.review.scope import Wanted
 from researchkit.modes.review.state import Plan
+from researchkit.process import scratch
 from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
 from researchkit.sessions.model import Policy, Turn
@@ -98,9 +98,9 @@ def _job(common: CommonOptions, options: Options) -> Job:
     if options.no_check:
         refuse("--no-check", checker=options.checker)
     _require_unchanged(job)
-    with tempfile.TemporaryDirectory(prefix="researchkit-") as folder:
+    with scratch.folder() as folder:
         earlier = state.newest(session) if session else None
-        plan = Planner(job, request, earlier, Path(folder)).plan(seats)
+        plan = Planner(job, request, earlier, folder).plan(seats)
     _describe(job, plan, topic)
     return job
 
@@ -288,5 +288,7 @@ REVIEW = Mode(
     render_plan=_render_plan,
     calls=further_calls,  # `turn.answers` only sums up the finders' round
     credits=credit.credits,
+    helpers={"checkers": checkers.ROUND},
+    provisional=("review",),  # its numbers shift while replies come in
     result_has_failures=True,
 )

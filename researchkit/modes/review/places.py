@@ -4,14 +4,16 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
+from researchkit.config import log
 from researchkit.config.text import counted, one_line
 from researchkit.modes.review import versions
 from researchkit.modes.review.findings import Excerpt, Place
-from researchkit.project import citations, contents
+from researchkit.project import contents
 from researchkit.project.tree import Missing, OffLimits, Tree
 
 _AROUND = 2  # lines shown on each side
 _WIDEST = 200  # characters kept of a line
+_NOT_LOOKED_UP = "researchkit could not look it up"
 _NO_PLACE = ("", "n/a", "none", "null", "unknown", "general", "-", ".")
 
 
@@ -23,6 +25,15 @@ class Locator:
         self._lines = lru_cache(maxsize=8)(self._read_lines)
 
     def locate(self, path: str | None, line: int | None) -> Place:
+        """It never raises: a finding matters more than its place."""
+        try:
+            return self._place(path, line)
+        except Exception as error:
+            log.debug("%r could not be placed: %r", path, error)
+            name = one_line(path or "", _WIDEST) or None
+            return Place(path=name, line=line, in_project=name in self._changed, place_problem=_NOT_LOOKED_UP)
+
+    def _place(self, path: str | None, line: int | None) -> Place:
         spelt = (path or "").strip("`'\" ")
         if spelt.lower() in _NO_PLACE and not self._tree.has(spelt):
             return Place()
@@ -63,7 +74,3 @@ class Locator:
     def _read_lines(self, name: str) -> list[str] | None:
         text = versions.text_in(self._tree, name)
         return None if text is None else contents.lines_of(text)
-
-    def failed_citations(self, text: str) -> list[str]:
-        checked = citations.check(text, self._tree)
-        return [f"{place.path}:{place.line} ({place.problem})" for place in checked if place.problem]

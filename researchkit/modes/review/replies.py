@@ -72,7 +72,7 @@ class Found(BaseModel):
             fields[name] = next((given[key] for key in (name, *others) if key in given), None)
         title = _text(fields["title"])
         detail = _text(fields["detail"]) or ("" if title else _under_any_other_key(given))
-        if len(title) > _LONGEST_TITLE and not detail.startswith(title):
+        if (len(title) > _LONGEST_TITLE or "\n" in title) and not detail.startswith(title):
             detail = f"{title}\n\n{detail}".strip()
         path = _text(fields["path"]) if isinstance(fields["path"], str) else ""
         line = _number(fields["line"])

@@ -5,17 +5,18 @@ import textwrap
 from collections.abc import Callable
 
 from researchkit.config.prompts import paragraphs
-from researchkit.config.text import counted, one_line, without_commands
+from researchkit.config.text import counted, inert, one_line, without_commands
+from researchkit.engine.transcript import cut
+from researchkit.modes import embedding
 from researchkit.modes.prose import listed
-from researchkit.modes.review.findings import SEVERITIES, Coverage, Finding, Review, Skipped
+from researchkit.modes.review.findings import SEVERITIES, Coverage, Finding, Place, Report, Review, Skipped
 
 Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
 _MOST_NAMED = 8  # files for one reason
-_LONGEST_DETAIL = 900
+_LONGEST_TEXT = 20_000  # characters of a detail or a reason; the JSON has all of it
 _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
 _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
 _BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
-_STARTS_A_BLOCK = re.compile(r"\A(?:[-#>+*=|~_]|(\d+)[.)](?= ))")
 
 
 def render(review: Review) -> str:
@@ -81,18 +82,30 @@ def _numbers(ids: list[int]) -> str:
 def _section(finding: Finding, review: Review) -> str:
     facts = [f"Found by {_finders(finding, review)}."]
     for report in finding.reports:
-        if report.title != finding.title:
-            facts.append(f"{report.seat} put it as: {_plain(report.title)}")
+        if (report.title, report.detail) != (finding.title, finding.detail):
+            facts.append(_other_report(report, finding))
     facts += dict.fromkeys(f"Citation failed: {_plain(each)}" for r in finding.reports for each in r.failed_citations)
-    facts.append(check_of(finding, quote=_plain))
-    detail = _plain(finding.detail, _LONGEST_DETAIL) if finding.detail != finding.title else ""
+    facts.append(check_of(finding, quote=as_written))
     return paragraphs(
         f"### #{finding.id} {finding.severity}: {_plain(finding.title)}",
         _place(finding),
         _code(finding),
-        _as_paragraph(detail),
-        "\n".join(f"- {fact}" for fact in facts),
+        as_written(finding.detail) if finding.detail != finding.title else None,
+        embedding.as_list(facts),
     )
+
+
+def _other_report(report: Report, finding: Finding) -> str:
+    """In full, since it may have been taken for the same defect when it is another."""
+    line = f"{report.seat} put it as: {_plain(report.title)}"
+    differences: list[str] = [report.severity] if report.severity != finding.severity else []
+    where = Place(path=report.path, line=report.line).where
+    if where and where != finding.where:
+        differences.append(f"reported at {_plain(where)}")
+    if differences:
+        line += f" ({', '.join(differences)})"
+    says_more = report.detail not in (report.title, finding.detail)
+    return paragraphs(line, as_written(report.detail) if says_more else None)
 
 
 def _finders(finding: Finding, review: Review) -> str:
@@ -106,7 +119,7 @@ def check_of(finding: Finding, quote: Quote) -> str:
     if finding.check == "unchecked":
         return "Unchecked."
     verdict = f"Confirmed by {finding.checker}" if finding.check == "confirmed" else f"{finding.checker} is unsure"
-    return f"{verdict}: {quote(finding.reason)}" if finding.reason else f"{verdict}."
+    return embedding.joined(f"{verdict}:", " ", quote(finding.reason)) if finding.reason else f"{verdict}."
 
 
 def _place(finding: Finding) -> str | None:
@@ -129,16 +142,14 @@ def _code(finding: Finding) -> str | None:
 
 
 def _closed_line(finding: Finding) -> str:
-    line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title, 120)}"
+    line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title)}"
     if finding.path:
         line += f", at {_plain(finding.where)}"
-    why = finding.why if finding.status == "dismissed" else finding.reason
-    if finding.status in ("dismissed", "rejected") and why:
-        line += f". {_plain(why, 200)}"
     newest = finding.reports[-1]
     if newest.turn > finding.found_in_turn and newest.title != finding.title:
-        line += f" (reported again as: {_plain(newest.title, 120)})"
-    return line
+        line += f" (reported again as: {_plain(newest.title)})"
+    why = {"dismissed": finding.why, "deferred": finding.detail}.get(finding.status, finding.reason)
+    return embedding.joined(f"{line}.", " ", as_written(why)) if why else line
 
 
 def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
@@ -191,10 +202,7 @@ def _plain(text: str, width: int = 600) -> str:
     return "".join(pieces)
 
 
-def _as_paragraph(line: str) -> str:
-    """It cannot pass for a heading, a list or a quotation."""
-    start = _STARTS_A_BLOCK.match(line)
-    if start is None:
-        return line
-    digits = start[1] or ""
-    return f"{digits}\\{line.removeprefix(digits)}"
+def as_written(markdown: str) -> str:
+    """With its paragraphs, lists and code, and with no heading, link, image or HTML."""
+    text = inert(cut(markdown, _LONGEST_TEXT))
+    return embedding.harmless(embedding.without_headings(text), links=False)

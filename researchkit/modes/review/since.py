@@ -53,7 +53,8 @@ class Since:
 
     def _old_text(self, old_name: str) -> str | None:
         if old_name in self._earlier.files:
-            return self._kept.text_of(old_name)
+            kept = self._kept.text_of(old_name)  # it may be from before its credentials were masked
+            return kept and self._tree.mask_for(old_name)(kept)
         return versions.text_in(self._old_base, old_name)
 
     def difference(self, name: str) -> Difference | None:

@@ -14,10 +14,10 @@ Lines = tuple[int, int]  # the first and the last, counted from 1
 
 
 def text_in(tree: Tree, name: str) -> str | None:
-    """None for a file that is missing, hidden, binary or huge."""
+    """As a member would get it. None for a file that is missing, hidden, binary or huge."""
     try:
         content = contents.whole(tree.file(name))
-        return None if content is None else contents.decoded(content)
+        return None if content is None else tree.mask_for(name)(contents.decoded(content))
     except (OffLimits, OSError):
         return None
 

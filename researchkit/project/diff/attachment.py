@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from researchkit.config import text
 from researchkit.errors import ResearchKitError
+from researchkit.project import masking
 from researchkit.project.diff import span as spans
 from researchkit.project.diff.files import ChangedFile, Omission, changed_files
 from researchkit.project.diff.span import Span
@@ -68,7 +69,7 @@ def commit_messages(git: Git, span: Span) -> str:
     if span.commits is None:
         return ""
     log = git.run("log", "--reverse", "--no-notes", "--format=commit %h%n%w(0,4,4)%B", span.commits, "--")
-    messages = re.sub(r"(?m)^ +$", "", log.decode(errors="replace"))
+    messages = re.sub(r"(?m)^ +$", "", masking.masked(log.decode(errors="replace")))
     if len(messages) > MAX_MESSAGES:
         kept = messages[:MAX_MESSAGES]
         later = text.counted(messages.count("\ncommit ", MAX_MESSAGES), "later commit")

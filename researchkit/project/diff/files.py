@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import closing
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from researchkit.config import text
 from researchkit.config.patterns import Patterns
 from researchkit.config.vendors import data
 from researchkit.errors import ResearchKitError
-from researchkit.project.diff import changes, filters
+from researchkit.project import contents
+from researchkit.project.diff import changes, filters, patch_text
 from researchkit.project.diff.changes import MAX_PATCH, Change, Patches
 from researchkit.project.diff.moved_secrets import MovedSecrets
 from researchkit.project.diff.span import Span, empty_tree
@@ -105,6 +106,8 @@ class _Repository:
                 found = self._file(change, patches, is_filtered=change.path in filtered)
                 if found.patch and moved.are_in(change, found.patch):
                     found = ChangedFile(found.name, omission=Omission.SECRET)
+                mask = self._tree.mask_for(found.name)
+                found = found._replace(patch=patch_text.masked(found.patch, mask, partial(self._versions, change)))
                 is_generated = change.path in marked or is_generated_by_name(found.name)
                 old_name = self._name(change.old_path) if change.status == "R" else None
                 if found.patch or found.omission:
@@ -140,10 +143,23 @@ class _Repository:
             return _untracked_file(self._git.folder / change.path, name)
         if patch.is_too_large:
             return ChangedFile(name, omission=Omission.TOO_LARGE)
-        content = None if _BINARY.search(patch.content) else text.decode_exactly(patch.content)
-        if content is None:
+        content = patch_text.decoded(patch.content, partial(self._versions, change))
+        if content is None or _BINARY.search(patch.content):
             return ChangedFile(name, omission=Omission.BINARY)
         return ChangedFile(name, content)
+
+    def _versions(self, change: Change) -> list[bytes]:
+        """The file before and after. One that does not exist, or is huge, is empty."""
+        if change.is_submodule:
+            return [b"", b""]
+        old, new = (self._blob(object_id) for object_id in (change.old_id, change.new_id))
+        path = self._git.folder / change.path
+        if self._is_working_tree and path.is_file() and not path.is_symlink():
+            new = contents.whole(path)
+        return [old or b"", new or b""]
+
+    def _blob(self, object_id: str) -> bytes | None:
+        return self._git.blob(object_id, most=contents.MAX_WHOLE) if object_id.strip("0") else None
 
     def _is_secret(self, change: Change) -> bool:
         secrets = self._tree.secrets
@@ -215,9 +231,9 @@ def _untracked_file(path: Path, name: str) -> ChangedFile:
         return ChangedFile(name, omission=Omission.UNREADABLE)
     if len(content) > MAX_PATCH and b"\0" not in content:
         return ChangedFile(name, omission=Omission.TOO_LARGE)
-    decoded = text.decode_exactly(content)
-    if decoded is None and (wide := text.decode(content)):  # UTF-16, which git would call binary
-        decoded = wide.text
-    if decoded is None:
+    found = text.decode(content)
+    if found is None:
         return ChangedFile(name, omission=Omission.BINARY)
+    is_wide = b"\0" in content  # UTF-16, which git would call binary
+    decoded = found.text if is_wide else content.decode(found.guessed or text.UTF8, "replace")
     return ChangedFile(name, changes.new_file_patch(name, mode, decoded))

@@ -32,10 +32,10 @@ def _call_parts(said: Utterance) -> list[Json]:
 
 def _chunk(said: Utterance, parts: list[Json]) -> Json:
     candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
-    return {"candidates": [candidate], "modelVersion": said.model}
+    return {"candidates": [candidate], "modelVersion": said.model, "usageMetadata": _USAGE}  # as Google's do
 
 
 def _last_chunk(said: Utterance, parts: list[Json]) -> Json:
     chunk = _chunk(said, parts or [{"text": ""}])
     chunk["candidates"][0]["finishReason"] = "MAX_TOKENS" if said.capped else "STOP"
-    return chunk | {"usageMetadata": _USAGE}
+    return chunk
