@@ -11,7 +11,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from researchkit.modes.review.grouping import Claim, group
+from researchkit.reviewing.grouping import Claim, group
 
 USUAL_TOOLS = ["claude", "copilot", "gemini", "augment", "bugbot"]
 PANEL = 3

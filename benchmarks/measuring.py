@@ -13,11 +13,14 @@ from typing import Any, TypeVar
 import psutil
 
 import researchkit
+from researchkit.drill import calls, pinned
+from researchkit.drill.script import Reply, Request, Say
+from researchkit.drill.world import World, put, world
 from researchkit.process import network
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Reply, Request, Say
-from researchkit.rehearsal.world import World, put, world
-from researchkit.setup import pinned
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripted model of the tests, which can stall
+from tests.model.server import BrokenOff as BrokenOff
+from tests.model.server import StrictServer
 
 T = TypeVar("T")
 PAIRS = int(sys.argv[1]) if sys.argv[1:] else 7
@@ -84,13 +87,13 @@ def spread(values: Sequence[float], unit: str, digits: int = 2) -> str:
     return f"{statistics.median(values):.{digits}f}{unit} ({min(values):.{digits}f}-{max(values):.{digits}f})"
 
 
-def row(measure: str, target: str, result: str, detail: str = "") -> None:
-    print(f"| {measure} | {target} | {result} | {detail} |", flush=True)
+def row(measure: str, result: str, detail: str = "") -> None:
+    print(f"| {measure} | {result} | {detail} |", flush=True)
 
 
-def ratio(measure: str, target: str, pairs: Sequence[tuple[float, float]], unit: str = "s") -> None:
+def ratio(measure: str, pairs: Sequence[tuple[float, float]], unit: str = "s") -> None:
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    row(measure, target, spread([a / b for a, b in pairs], "x"), f"{ours:.3g} {unit} against {theirs:.3g} {unit}")
+    row(measure, spread([a / b for a, b in pairs], "x"), f"{ours:.3g} {unit} against {theirs:.3g} {unit}")
 
 
 def leftovers(stage: World) -> Iterator[psutil.Process]:
@@ -107,7 +110,7 @@ def two_worlds() -> Iterator[tuple[World, World]]:
     clis = pinned.with_tools({name: pinned.fetch(name) for name in BY_HAND})
     if not network.leave():
         sys.exit("The benchmark needs network namespaces, to keep the CLIs on loopback. Allow user namespaces.")
-    with world(clis) as ours, world(clis) as theirs:
+    with world(clis, model=StrictServer) as ours, world(clis) as theirs:
         ours.server.script = read_then_answer
         theirs.server.script = read_by_hand_then_answer
         for stage in (ours, theirs):

@@ -8,10 +8,10 @@ import re
 import sys
 import time
 
+from researchkit.drill import offline, pinned
+from researchkit.drill.script import Reply, Request, Say
+from researchkit.drill.world import put, world
 from researchkit.process import programs
-from researchkit.rehearsal.script import Reply, Request, Say
-from researchkit.rehearsal.world import put, world
-from researchkit.setup import offline, pinned
 
 SIZES = (200, 2000)
 LINES = 60  # of each file

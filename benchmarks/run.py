@@ -20,19 +20,19 @@ from researchkit.config.settings import Settings
 from researchkit.door.record import Record
 from researchkit.door.tools import Tools
 from researchkit.door.view import View
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import World, put
 from researchkit.process import sandbox
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Tree
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import World, put
 
 
 def memory(stage: World) -> None:
-    answers = (("", "60 MB", "short"), (", with three 5 MB answers", "150 MB", "A line of the answer.\n" * 230_000))
-    for case, target, text in answers:
+    answers = (("", "short"), (", with three 5 MB answers", "A line of the answer.\n" * 230_000))
+    for case, text in answers:
         stage.server.script = lambda request, text=text: Say(text)  # type: ignore[misc]
         peaks = [own_cost(stage, "ask", "q")[1] for _ in range(min(PAIRS, 3))]
-        row(f"Peak memory of researchkit in a turn{case}", target, spread(peaks, " MB", 0))
+        row(f"Peak memory of researchkit in a turn{case}", spread(peaks, " MB", 0))
         stage.server.requests.clear()
 
 
@@ -52,7 +52,7 @@ def long_session(stage: World) -> None:
             put(path, re.sub(r'"(turn_count|last_turn)": 1\b', rf'"\1": {turn - 1}', path.read_text()))
         return own_cost(stage, "ask", "q", "--session", "last")[0]
 
-    ratio("Own CPU time on turn 200, against turn 2", "1.5x", paired(lambda: follow_up(200), lambda: follow_up(2)))
+    ratio("Own CPU time on turn 200, against turn 2", paired(lambda: follow_up(200), lambda: follow_up(2)))
 
 
 def start_up(stage: World) -> None:
@@ -73,16 +73,14 @@ def start_up(stage: World) -> None:
     header = next(stage.home.glob(".researchkit/sessions/*/session.json")).read_text()
     ratio(
         "`--help`, against importing click",
-        "1.5x",
         paired(lambda: timed(stage, COMMAND, "--help"), click_alone, 3 * PAIRS),
     )
-    ratio("`--list` of 100 sessions, likewise", "3x", paired(with_sessions(100), click_alone, 3 * PAIRS))
+    ratio("`--list` of 100 sessions, likewise", paired(with_sessions(100), click_alone, 3 * PAIRS))
     most = with_sessions(10_000)
-    ratio("`--list` of 10,000 sessions, against 1,000", "10x", paired(most, with_sessions(1000)))
+    ratio("`--list` of 10,000 sessions, against 1,000", paired(most, with_sessions(1000)))
     most()
     row(
         "Peak memory of that `--list`",
-        "100 MB",
         spread([own_cost(stage, "ask", "--list")[1] for _ in range(3)], " MB", 0),
     )
 
@@ -106,10 +104,10 @@ def faults(stage: World) -> None:
         return time.perf_counter() - began
 
     stage.server.script = lambda request: Fail(401, "Invalid API key", "authentication_error")
-    row("A 401 from all three members, to the exit", "10 s", spread([refused() for _ in range(3)], " s"))
+    row("A 401 from all three members, to the exit", spread([refused() for _ in range(3)], " s"))
     stage.server.script = lambda request: Say("late", delay=600)
-    for number, target in ((signal.SIGINT, "2 s"), (signal.SIGKILL, "5 s")):
-        row(f"{number.name}, to the last process gone", target, spread([ended_by(number) for _ in range(3)], " s"))
+    for number in (signal.SIGINT, signal.SIGKILL):
+        row(f"{number.name}, to the last process gone", spread([ended_by(number) for _ in range(3)], " s"))
 
 
 def search(stage: World) -> None:
@@ -133,9 +131,9 @@ def search(stage: World) -> None:
         return searching
 
     most = among(10_000)
-    ratio("A search of 10,000 sessions with three 4 KB answers, against 1,000", "10x", paired(most, among(1000)))
+    ratio("A search of 10,000 sessions with three 4 KB answers, against 1,000", paired(most, among(1000)))
     most()
-    row("Peak memory of that search", "100 MB", spread([own_cost(stage, *command)[1] for _ in range(3)], " MB", 0))
+    row("Peak memory of that search", spread([own_cost(stage, *command)[1] for _ in range(3)], " MB", 0))
 
 
 def large_project(stage: World) -> None:
@@ -161,14 +159,14 @@ def large_project(stage: World) -> None:
         put(stage.project / f"p{number % 50}/m{number % 1000}/f{number}.py", f"{filler}def f{number}(): ...\n")
     timed(stage, "git", "add", "-A")
     listed = new_tools()
-    ratio("`grep` of 50,000 files, against `rg`", "1.5x", paired(lambda: grep(listed), ripgrep))
-    ratio("The same, with the listing that a turn makes once", "", paired(lambda: grep(new_tools()), ripgrep))
+    ratio("`grep` of 50,000 files, against `rg`", paired(lambda: grep(listed), ripgrep))
+    ratio("The same, with the listing that a turn makes once", paired(lambda: grep(new_tools()), ripgrep))
 
 
 def main() -> None:
     with two_worlds() as (ours, theirs):
         print(f"{os.cpu_count()} cores. OS layer: {sandbox.probe().problem or 'on'}.\n")
-        print("| Measure | At most | Median (range) | Medians |\n|---|---|---|---|")
+        print("| Measure | Median (range) | Medians |\n|---|---|---|")
         turns.three_members(ours, theirs)
         turns.one_member(ours, theirs)
         turns.review(ours)

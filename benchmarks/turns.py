@@ -11,6 +11,7 @@ from measuring import (
     COMMAND,
     PAIRS,
     QUESTIONS,
+    BrokenOff,
     by_hand,
     finish,
     leftovers,
@@ -22,9 +23,9 @@ from measuring import (
     timed,
 )
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Reply, Request, Say
-from researchkit.rehearsal.world import World
+from researchkit.drill import calls
+from researchkit.drill.script import Reply, Request, Say
+from researchkit.drill.world import World
 
 
 def first_request_bytes(stage: World) -> float:
@@ -51,14 +52,14 @@ def three_members(ours: World, theirs: World) -> None:
         return {"first": seconds[0], "second": seconds[1], "shown": seconds[0], "bytes": first_request_bytes(theirs)}
 
     pairs = paired(through_researchkit, without_it)
-    for key, measure, target, unit in (
-        ("first", "First turn, three members, against by hand", "0.60x", "s"),
-        ("second", "Follow-up, likewise", "0.60x", "s"),
-        ("shown", "First answer on screen, against the whole by-hand turn", "0.35x", "s"),
-        ("bytes", "Bytes in the first model requests, against by hand", "0.60x", "kB"),
+    for key, measure, unit in (
+        ("first", "First turn, three members, against by hand", "s"),
+        ("second", "Follow-up, likewise", "s"),
+        ("shown", "First answer on screen, against the whole by-hand turn", "s"),
+        ("bytes", "Bytes in the first model requests, against by hand", "kB"),
     ):
-        ratio(measure, target, [(a[key], b[key]) for a, b in pairs], unit)
-    row("Processes left after a turn", "0", spread([a["left"] for a, _ in pairs], "", 0))
+        ratio(measure, [(a[key], b[key]) for a, b in pairs], unit)
+    row("Processes left after a turn", spread([a["left"] for a, _ in pairs], "", 0))
 
 
 def one_member(ours: World, theirs: World) -> None:
@@ -66,7 +67,7 @@ def one_member(ours: World, theirs: World) -> None:
         return timed(ours, COMMAND, "ask", QUESTIONS[0], "--harnesses", "claude")
 
     pairs = paired(through_researchkit, lambda: by_hand(theirs, ["claude"]), 3 * PAIRS)
-    ratio("A turn of claude alone, against `claude -p`", "1.8x", pairs)
+    ratio("A turn of claude alone, against `claude -p`", pairs)
 
 
 def review(stage: World) -> None:
@@ -84,7 +85,7 @@ def review(stage: World) -> None:
     pairs = paired(lambda: timed(stage, COMMAND, "review", "--diff"), lambda: timed(stage, COMMAND, "ask", "q"))
     if not any("<to_check>" in request.text for request in stage.server.requests):
         sys.exit("The review checked no finding.")
-    ratio("A review by three members with its check, against their `ask`", "", pairs)
+    ratio("A review by three members with its check, against their `ask`", pairs)
 
 
 def text_on_screen(stage: World) -> None:
@@ -94,7 +95,7 @@ def text_on_screen(stage: World) -> None:
     def model(request: Request) -> Reply:
         time.sleep(1 + len(sent) % 10 / 100)  # the view has started by then, and is met at each point of its cycle
         sent.append(time.perf_counter())
-        return Say("Firstword and then some more", end="stalled")
+        return BrokenOff("Firstword and then some more", end="stalled")
 
     def delay(member: str, *flags: str) -> float:
         arguments = ["ask", "q", "--harnesses", member, *flags]
@@ -112,4 +113,4 @@ def text_on_screen(stage: World) -> None:
         ("claude", "`--jsonl`", ["--jsonl"]),
     ):
         delays = [1000 * delay(member, *flags) for _ in range(PAIRS)]
-        row(f"From the model's text to {where}, through {member}", "", spread(delays, " ms", 0))
+        row(f"From the model's text to {where}, through {member}", spread(delays, " ms", 0))

@@ -1,5 +1,8 @@
 """Ask several vendors' coding CLIs one question at once. The public API is what `__all__` names."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from researchkit.errors import ResearchKitError
 
 __version__ = "0.2.0"
@@ -32,7 +35,6 @@ __all__ = [
     "wait",
 ]
 
-TYPE_CHECKING = False  # spares every helper process the import of `typing`
 if TYPE_CHECKING:
     from researchkit.api import (
         advise,
@@ -63,12 +65,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        """The API loads every command, which the command line and our helper programs do without."""
         if name == "aio":
-            from importlib import import_module
-
             return import_module("researchkit.aio")
         if name not in __all__:
             raise AttributeError(f"module 'researchkit' has no attribute {name!r}")
-        from researchkit import api
-
-        return getattr(api, name)
+        return getattr(import_module("researchkit.api"), name)

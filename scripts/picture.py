@@ -13,10 +13,9 @@ from rich.style import Style
 from rich.text import Text
 
 from researchkit.config.presets import preset_specs
-from researchkit.rehearsal import sample
-from researchkit.rehearsal.recording import Replay
-from researchkit.rehearsal.world import world
-from researchkit.setup import demo, offline, pinned
+from researchkit.drill import demo, offline, pinned, sample
+from researchkit.drill.recording import Replay
+from researchkit.drill.world import world
 
 COLUMNS = 100
 ROWS = 32  # of the report's beginning

@@ -13,25 +13,24 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from researchkit.config.presets import preset_specs
+from researchkit.drill import offline, pinned, recording, sample
+from researchkit.drill.recording import RecordedRun, ToolCall
+from researchkit.drill.script import Reply, Request
+from researchkit.drill.world import world
 from researchkit.process import programs
-from researchkit.rehearsal import recording, sample
-from researchkit.rehearsal.recording import Conversation, ToolCall
-from researchkit.rehearsal.script import Reply, Request
-from researchkit.rehearsal.world import world
-from researchkit.setup import offline, pinned
 
 
 class Player:
     """It serves one conversation at a time, while the other members wait."""
 
     def __init__(self) -> None:
-        self.conversations: list[Conversation] = []
+        self.conversations: list[RecordedRun] = []
         self._floor = threading.Lock()
 
     def __call__(self, request: Request) -> Reply:
         if request.tool_result is None:
             self._floor.acquire()
-            self.conversations.append(Conversation(harness=request.vendor))
+            self.conversations.append(RecordedRun(harness=request.vendor))
         shown = request.text if request.tool_result is None else request.latest
         print(f"\n===== To {request.vendor}\n{shown}\n===== Your move", flush=True)
         move = read_move()

@@ -7,11 +7,10 @@ import sys
 from pathlib import Path
 
 from researchkit.config.vendors import vendors
+from researchkit.drill import calls, offline, pinned
+from researchkit.drill.script import Reply, Request, Say
+from researchkit.drill.world import put, world
 from researchkit.process import programs
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Reply, Request, Say
-from researchkit.rehearsal.world import put, world
-from researchkit.setup import offline, pinned
 
 STREAMS = Path(__file__).parents[1] / "tests/fixtures/streams"
 

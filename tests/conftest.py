@@ -4,22 +4,26 @@ import os
 import signal
 import sys
 from functools import cache
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from researchkit.config.vendors import vendors
+from researchkit.drill import pinned
+from researchkit.drill.world import world
 from researchkit.process import network, sandbox
-from researchkit.rehearsal.world import world
-from researchkit.setup import pinned
 from tests import tools
-from tests.rig import FIVE, OLDEST, Rig
+from tests.model.server import StrictServer
+from tests.rig import FIVE, OLDEST, THREE, Rig
 
 pytest.register_assert_rewrite("tests.engine.chaos")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 node_version = cache(pinned.node_version)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also the other CLIs, their oldest releases, and Ollama")
 
 
 def pytest_configure(config):
@@ -29,10 +33,12 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):  # a worker inherits the namespace
         return
     if "not real" not in config.option.markexpr:
-        wanted = [(name, row.pinned) for name, row in vendors().items() if node_version() >= row.node]
-        for name, version in [*wanted, *OLDEST]:
+        is_wide = config.getoption("all")
+        for name, version in [*((name, None) for name in usable_clis(is_wide)), *(OLDEST if is_wide else ())]:
             pinned.fetch(name, version)
-        tools.fetch()
+        tools.fetch_validators()
+        if is_wide:
+            tools.fetch_model()
     if not network.leave() and os.environ.get("CI") and sys.platform == "linux":
         raise pytest.UsageError("CI needs network namespaces, to keep the CLIs on loopback.")
 
@@ -42,34 +48,61 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
+def is_wide(item):
+    """Whether only `--all` runs it: it is marked so, or it is a real CLI's row beyond those that run by default.
+
+    Those are claude's and codex's. gemini starts slowly, so its rows run only where they are marked `with_gemini`.
+    """
+    if item.get_closest_marker("wide"):
+        return True
+    usual = THREE if item.get_closest_marker("with_gemini") else ["claude", "codex"]
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return is_real(item) and any(
+        isinstance(value, str) and value in vendors() and value not in usual for value in values
+    )
+
+
+def is_real(item):
+    return item.get_closest_marker("real") is not None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    wide = [item for item in items if is_wide(item)]
+    for item in wide:
+        item.add_marker("wide")
+    if not config.getoption("all"):
+        config.hook.pytest_deselected(items=wide)
+        items[:] = [item for item in items if not is_wide(item)]
+
+
 def unavailable(reason):
-    """For a program that the README does not ask for. `.ci/run` installs those, and runs what was skipped."""
+    """For a program that is not installed. `.ci/run` installs them all, so there nothing may be skipped."""
     (pytest.fail if os.environ.get("TESTS_SKIP_NOTHING") else pytest.skip)(reason)
 
 
-def pytest_terminal_summary(terminalreporter):
-    if path := os.environ.get("TESTS_SKIPPED_FILE"):
-        skipped = terminalreporter.stats.get("skipped", [])
-        Path(path).write_text("".join(f"{report.nodeid}\n" for report in skipped))
+def usable_clis(is_wide):
+    return [name for name in (vendors() if is_wide else THREE) if node_version() >= vendors()[name].node]
 
 
 @cache
-def programs(real):
-    usable = [name for name, row in vendors().items() if real and node_version() >= row.node]
-    return pinned.with_tools({name: pinned.fetch(name) for name in usable})
+def programs(*names):
+    return pinned.with_tools({name: pinned.fetch(name) for name in names})
 
 
 @pytest.fixture
-def clis():
-    return programs(True)
+def clis(request):
+    return programs(*(usable_clis(is_wide(request.node)) if is_real(request.node) else ()))
 
 
 @pytest.fixture
-def rig(request, tmp_path_factory):
-    """A throwaway home and project. The vendor CLIs are on its PATH only in a test marked `real`."""
-    with world(programs(request.node.get_closest_marker("real") is not None)) as stage:
+def rig(request, clis, tmp_path_factory):
+    """A throwaway home and project. A test marked `real` has the vendors' CLIs, and one marked `fake` has fakes."""
+    with world(clis, model=StrictServer) as stage:
         stage.env["XDG_CACHE_HOME"] = str(tmp_path_factory.getbasetemp() / "cache")
         made = Rig(stage)
+        if request.node.get_closest_marker("fake"):
+            made.fake_clis()
         yield made
         made.close()
         assert not stage.server.refusals, "a real API would have refused a request"

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 import textwrap
@@ -13,14 +14,24 @@ import psutil
 
 from researchkit.config.settings import load_settings
 from researchkit.config.vendors import vendors
+from researchkit.drill import calls
+from researchkit.drill.script import Say
+from researchkit.drill.world import put
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Tree
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import put
+from tests import forking
+from tests.model import fake_cli
 
 COMMAND = str(Path(sys.executable).with_name("researchkit"))
+_ROOT = str(Path(__file__).parents[1])
+FAKED_COMMAND = [
+    sys.executable,
+    "-c",
+    f"import sys; sys.path.append({_ROOT!r}); from tests.model.fake_cli import main; main()",
+]
+_STARTS_PYTHON = re.compile("PYTHON|LC_")  # variables that it reads only then
 FOR_EVER = 600  # seconds of a reply's delay; closing the server cuts it short
+THREE = ["claude", "codex", "gemini"]
 FIVE = [name for name, row in vendors().items() if row.flagship]
 OLDEST = [(name, row.oldest) for name, row in vendors().items() if row.oldest != row.pinned]
 
@@ -42,6 +53,21 @@ def init(tools=(), model="claude-opus-5-6"):
     servers = [dict(name="project", status="connected")] * ("--mcp-config" in sys.argv)
     emit(type="system", subtype="init", session_id="s", model=model, tools=[*door(), *tools], mcp_servers=servers)
 def result(text): emit(type="result", subtype="success", is_error=False, result=text)
+"""
+
+
+# A stand-in for claude that asks the scripted model, for a turn that runs in a process where no fake can be put.
+RELAY = """
+import urllib.request
+prompt = json.loads(sys.stdin.readline())["message"]["content"]
+model = sys.argv[sys.argv.index("--model") + 1] if "--model" in sys.argv else "claude-opus-5-6"
+init(model=model)
+body = dict(model=model, max_tokens=9, messages=[dict(role="user", content=prompt)])
+request = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
+try:
+    result(json.load(urllib.request.urlopen(request))["content"][-1]["text"])
+except urllib.error.HTTPError as error:
+    emit(type="result", subtype="success", is_error=True, result=error.read().decode(), api_error_status=error.code)
 """
 
 
@@ -67,6 +93,12 @@ class Result(NamedTuple):
         return self.json["session_id"] if self.out.startswith("{") else self.out.split()[-1]
 
 
+def _checked(done, code):
+    assert "Traceback" not in done.err, done.err
+    assert code in (None, done.code), f"exit {done.code}\n{done.out[:3000]}\n{done.err[:3000]}"
+    return done
+
+
 class Rig:
     def __init__(self, world):
         self.world, self.server, self.env = world, world.server, world.env
@@ -80,20 +112,28 @@ class Rig:
 
     def start(self, *args, cwd=None, program=COMMAND, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        is_faked = program == COMMAND and fake_cli.SERVER in self.env
         process = subprocess.Popen(
-            [program, *map(str, args)], cwd=cwd or self.project, env=self.env, text=True, **pipes
+            [*(FAKED_COMMAND if is_faked else [program]), *map(str, args)],
+            cwd=cwd or self.project,
+            env=self.env,
+            text=True,
+            **pipes,
         )
         self._started.append(process)
         return process
 
-    def run(self, *args, stdin="", code=0, **options):
-        return self.finish(self.start(*args, **options), stdin=stdin, code=code)
+    def run(self, *args, stdin="", code=0, cwd=None, **options):
+        """In a fork, unless the test is about how the process starts, or about what outlives it."""
+        starts_unusually = self.env.get("LANG") != "C.UTF-8" or any(map(_STARTS_PYTHON.match, self.env))
+        if options or starts_unusually or "--detach" in args:
+            return self.finish(self.start(*args, cwd=cwd, **options), stdin=stdin, code=code)
+        done = forking.run([COMMAND, *map(str, args)], cwd=cwd or self.project, env=self.env, stdin=stdin, timeout=240)
+        return _checked(Result(done.returncode, done.stdout, done.stderr), code)
 
     def finish(self, process, stdin="", code=0):
         out, err = process.communicate(stdin, timeout=240)
-        assert "Traceback" not in err, err
-        assert code in (None, process.returncode), f"exit {process.returncode}\n{out[:3000]}\n{err[:3000]}"
-        return Result(process.returncode, out, err)
+        return _checked(Result(process.returncode, out, err), code)
 
     def ask(self, question, harnesses, *args, **options):
         return self.run("advise-session", question, "--harnesses", harnesses, "--json", *args, **options)
@@ -126,6 +166,14 @@ class Rig:
         put(path, STUB.format(python=sys.executable, version=vendors()[name].pinned) + textwrap.dedent(body)).chmod(
             0o755
         )
+
+    def fake_clis(self, others=("codex", "gemini")):
+        """claude and the others are then installed, and answer through `fake_cli`."""
+        self.stub("claude", RELAY)
+        self.configure('sandbox = "off"')
+        for name in others:
+            put(self.root / "bin" / name, f"#!/bin/sh\necho {vendors()[name].pinned}\n").chmod(0o755)
+        self.env[fake_cli.SERVER] = self.server.url
 
     def git(self, *args, **options):
         settings = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always")

@@ -11,8 +11,8 @@ import pytest
 
 import researchkit
 from researchkit.config.settings import Settings
-from researchkit.modes.persona_files import Fields
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
+from researchkit.modes.advisers.persona_files import Fields
 from researchkit.sessions.model import Answer
 from tests.modes.replies import fitting
 from tests.review.panel import INJECTION, Panel
@@ -67,13 +67,12 @@ def test_an_installed_copy_asks_and_reviews_away_from_the_checkout(rig, source):
     assert INJECTION["title"] in panel.run("--fail-on", "high", program=installed, code=4).out
 
 
-def test_the_command_reference_is_current():
-    assert (DOCS / "commands.md").read_text() == runpy.run_path(ROOT / "scripts/reference.py")["page"](), (
-        "run scripts/reference.py"
-    )
+def test_the_generated_files_are_current():
+    generated = runpy.run_path(ROOT / "scripts/generate.py")["files"]()
+    assert {name: (ROOT / name).read_text() for name in generated} == generated, "run scripts/generate.py"
 
 
-@pytest.mark.parametrize(("model", "page"), [(Settings, "configuration"), (Fields, "personas"), (Answer, "output")])
+@pytest.mark.parametrize(("model", "page"), [(Settings, "configuration"), (Fields, "advisers"), (Answer, "output")])
 def test_every_field_is_documented(model, page):
     assert [name for name in model.model_fields if f"`{name}`" not in (DOCS / f"{page}.md").read_text()] == []
 
@@ -115,10 +114,10 @@ def test_the_documented_mode_runs(rig):
     put(rig.root / "modes/debate.py", example)
     rig.stub("claude", "init(); result('No' if 'Object to this: Yes' in sys.stdin.readline() else 'Yes')")
     program = f"""
-from researchkit import modes
+from researchkit import modes, registry
 from researchkit.api import calls
 modes.__path__.append({str(rig.root / "modes")!r})
-modes._MODES["debate"] = "debate.DEBATE"
+registry.MODES["debate"] = "researchkit.modes.debate:DEBATE"
 print(calls.run("debate", dict(question="q", harnesses="claude"))["objection"])
 """
     assert rig.run("-c", program, program=sys.executable).out == "No\n"

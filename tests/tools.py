@@ -13,13 +13,16 @@ SARIF_MULTITOOL = _FOLDER / "node_modules" / _MULTITOOL / "Sarif.Multitool"
 SMALL_MODEL = cache_dir() / "pinned" / "SmolLM2-135M-Instruct"
 
 
-def fetch():
+def fetch_model():
     if not (SMALL_MODEL / "complete").exists():
         wanted = ["config.json", "generation_config.json", "*token*.json", "model.safetensors"]
         download = f"import huggingface_hub as hub; hub.snapshot_download('HuggingFaceTB/{SMALL_MODEL.name}', "
         download += f"local_dir={str(SMALL_MODEL)!r}, allow_patterns={wanted!r})"
         subprocess.run([sys.executable, "-c", download], check=True)  # its threads would keep this process online
         (SMALL_MODEL / "complete").touch()
+
+
+def fetch_validators():
     if not (SARIF_SCHEMA.exists() and SARIF_MULTITOOL.exists()):
         options = ["--prefix", _FOLDER, "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
         subprocess.run(["npm", "install", *options, *_PACKAGES], check=True)

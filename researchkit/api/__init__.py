@@ -3,6 +3,7 @@
 Bad input raises `ResearchKitError`. A member's failure is in its answer.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
 
@@ -10,11 +11,16 @@ from researchkit.api import calls, types
 from researchkit.config.paths import project_dir
 from researchkit.display import documents
 from researchkit.display.export import exported
+from researchkit.display.usage import of_all_sessions
 from researchkit.engine import follow
 from researchkit.errors import ResearchKitError
-from researchkit.modes import conversation, decisions, mode_of, persona_catalog, personas
-from researchkit.modes.usage import of_all_sessions
-from researchkit.sessions import index
+from researchkit.modes.advisers import decisions, persona_catalog
+from researchkit.modes.advisers.decisions import RecordOptions
+from researchkit.modes.advisers.persona import timeline_of
+from researchkit.modes.advisers.standing import STANDING
+from researchkit.modes.ask import ASK, change_seats_of
+from researchkit.registry import mode_of
+from researchkit.sessions.search import Query, find, listing
 from researchkit.sessions.store import Session
 
 
@@ -23,10 +29,10 @@ def ask(question: str, **options: Unpack[types.AskOptions]) -> types.Turn:
     return calls.run("session", options, question=question)
 
 
-def change_seats(session: str, *, add: types.Texts = (), drop: types.Texts = ()) -> dict[str, Any]:
+def change_seats(session: str, *, add: str | Sequence[str] = (), drop: str | Sequence[str] = ()) -> dict[str, Any]:
     """Seat or retire members of a conversation, and ask nobody."""
-    found = _find(session, conversation.SESSION.kind)
-    header = conversation.change_seats(found, calls.as_list(add), calls.as_list(drop))
+    options = ASK.parse({"add": add, "drop": drop})
+    header = change_seats_of(_find(session, ASK.kind), options.add, options.drop)
     return documents.header_json(header)
 
 
@@ -48,7 +54,7 @@ def review(focus: str | None = None, **options: Unpack[types.ReviewOptions]) -> 
 def review_report(session: str, format: str = "markdown") -> str:
     """A review's newest result as markdown, sarif, rdjson or github."""
     found = _find(session, "review")
-    return mode_of("review").in_format(format, found.turn(found.turn_number(None)))
+    return mode_of("review").in_format(format, found.newest_turn())
 
 
 def explore(topic: str, **options: Unpack[types.ExploreOptions]) -> types.Turn:
@@ -58,7 +64,7 @@ def explore(topic: str, **options: Unpack[types.ExploreOptions]) -> types.Turn:
 
 def checkpoint(question: str, **options: Unpack[types.CheckpointOptions]) -> types.Turn:
     """One reply from a fresh adviser, under `counsel`."""
-    return calls.run("checkpoint", options, question=question, evidence=calls.as_list(options.get("evidence")))
+    return calls.run("checkpoint", options, question=question)
 
 
 def interview(topic: str | None = None, **options: Unpack[types.InterviewOptions]) -> types.Turn:
@@ -81,13 +87,15 @@ def standing_record(
     outcome: str | None = None,
 ) -> dict[str, Any]:
     """Store the final decision at a point, and later its outcome."""
-    entry = decisions.Entry(point=point, decision=decision, changed=changed, why=why, outcome=outcome)
-    return decisions.record(_find(session, decisions.KIND), entry).as_json()
+    entry = RecordOptions.parse(
+        "record", {"point": point, "decision": decision, "changed": changed, "why": why, "outcome": outcome}
+    )
+    return decisions.record(_find(session, STANDING.kind), entry).as_json()
 
 
 def standing_report(session: str, *, run_turns: int | None = None, run_tokens: int | None = None) -> dict[str, Any]:
     """The decision points, what changed, and the cost."""
-    return decisions.report(_find(session, decisions.KIND), run_turns, run_tokens).model_dump()
+    return decisions.report(_find(session, STANDING.kind), run_turns, run_tokens).model_dump()
 
 
 def persona(name: str, question: str, **options: Unpack[types.PersonaOptions]) -> types.Turn:
@@ -114,7 +122,7 @@ def persona_new(name: str, *, user: bool = False, cwd: str | Path | None = None)
 
 def persona_timeline(name: str, *, cwd: str | Path | None = None) -> dict[str, Any]:
     """A persona's consultations in this project, with their cost."""
-    return personas.timeline(name, project_dir(cwd)).model_dump()
+    return timeline_of(name, project_dir(cwd)).model_dump()
 
 
 def escalate(packet: str | None = None, **options: Unpack[types.EscalateOptions]) -> types.Turn:
@@ -145,8 +153,8 @@ def list_sessions(
     *, search: str = "", cwd: str | Path | None = None, since: str | None = None, limit: int | None = None
 ) -> list[dict[str, Any]]:
     """Sessions of every kind, newest first."""
-    rows, _ = index.listing(index.Query(folder=cwd, search=search, since=since, limit=limit))
-    return rows
+    rows, _ = listing(Query(folder=cwd, search=search, since=since, limit=limit))
+    return documents.listing_json(rows)
 
 
 def export(session: str, format: str = "md") -> str:
@@ -156,10 +164,10 @@ def export(session: str, format: str = "md") -> str:
 
 def usage(*, since: str | None = None, cwd: str | Path | None = None) -> dict[str, Any]:
     """Each member's turns, failures, time, tokens, reported cost and findings."""
-    return of_all_sessions(index.Query(folder=cwd, since=since)).model_dump()
+    return of_all_sessions(Query(folder=cwd, since=since)).model_dump()
 
 
 def _find(reference: str, kind: str | None = None) -> Session:
     if not isinstance(reference, str):
         raise ResearchKitError(f"{reference!r} is not a session id.", 'Give a result\'s session_id, or "last".')
-    return Session.find(reference, kind, project_dir(None))
+    return find(reference, kind, project_dir(None))

@@ -1,63 +1,37 @@
-"""What the functions of the API share: from keywords to a job, and from that to a dict."""
+"""What the functions of the API share: from keywords to a plan, and from that to a dict."""
 
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
+from researchkit import worker
 from researchkit.api import types
 from researchkit.display import documents
 from researchkit.display.documents import Json
-from researchkit.engine import jobs
-from researchkit.engine.jobs import Job
+from researchkit.engine.plan import Plan
 from researchkit.engine.preview import preview
-from researchkit.engine.run import ShouldStop, never
-from researchkit.errors import ResearchKitError
-from researchkit.modes import mode_of, worker
+from researchkit.engine.submit import submit
+from researchkit.engine.turn import ShouldStop, never
+from researchkit.registry import mode_of
 from researchkit.sessions import events
 
 # `researchkit.aio` sets these around a call.
 SHOULD_STOP: ContextVar[ShouldStop] = ContextVar("should_stop", default=never)
 ON_EVENT: ContextVar[Callable[[Json], None] | None] = ContextVar("on_event", default=None)
-_LISTS = (
-    "harnesses",
-    "context_files",
-    "add_dirs",
-    "only",
-    "add",
-    "drop",
-    "tried",
-    "constraint",
-    "prior",
-    "paths",
-    "dismiss",
-    "reopen",
-)
 
 
-def run(kind: str, options: Mapping[str, Any], **more: Any) -> types.Turn:
-    given = {**options, **more}
-    detach = given.pop("detach", False)
-    dry_run = given.pop("dry_run", False)
-    if detach and dry_run:
-        raise ResearchKitError("detach does not apply with dry_run.", "Leave one of them out.")
-    given["flagship"] = given.pop("max", False)
-    for name in (name for name in _LISTS if name in given):
-        given[name] = as_list(given[name])
-
-    job = mode_of(kind).plan(**given)
-    if dry_run:
-        return concluded(preview(job).model_dump())
-    if detach:
-        submitted = worker.detach(job)
-        return concluded(documents.turn_json(submitted.session.id, kind, submitted.turn))
-    return concluded(_run_here(job))
-
-
-def as_list(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | int | Path) else list(values or ())
+def run(kind: str, keywords: Mapping[str, object], **arguments: object) -> types.Turn:
+    mode = mode_of(kind)
+    options = mode.parse({**keywords, **arguments})
+    plan = mode.plan(options)
+    if options.dry_run:
+        return concluded(preview(plan).model_dump(mode="json"))
+    if options.detach:
+        owned = worker.detach(plan)
+        return concluded(documents.turn_json(owned.session.id, kind, owned.turn))
+    return concluded(_run_here(plan))
 
 
 def listener() -> events.Listener:
@@ -73,17 +47,17 @@ def concluded(document: Json) -> types.Turn:
     return cast(types.Turn, document)
 
 
-def _run_here(job: Job) -> Json:
+def _run_here(plan: Plan) -> Json:
     """In a thread of its own, so that it also works where a loop is already running, as in a notebook."""
     told_to_stop = SHOULD_STOP.get()
     caller_has_left = threading.Event()
-    submitted = jobs.submit(job)
+    owned = submit(plan)
     with ThreadPoolExecutor(1) as pool:
         try:
             running = pool.submit(
-                worker.run_here, submitted, listener(), lambda: told_to_stop() or caller_has_left.is_set()
+                worker.run_here, owned, listener(), lambda: told_to_stop() or caller_has_left.is_set()
             )
             turn = running.result()
         finally:
             caller_has_left.set()
-    return documents.turn_json(submitted.session.id, job.kind, turn)
+    return documents.turn_json(owned.session.id, plan.kind, turn)

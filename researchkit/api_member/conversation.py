@@ -25,9 +25,9 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from researchkit.api_member import faults, history, models, ollama
-from researchkit.api_member.door import Door
+from researchkit.api_member.door import DoorClient
 from researchkit.api_member.order import Order, emit
-from researchkit.config.text import well_formed
+from researchkit.text.escaping import well_formed
 
 MAX_STEPS = 100  # replies in one turn, since each is paid for and a small model can call tools for ever
 _PAUSES = (1.0, 4.0, 10.0, 20.0)  # seconds; the turn's owner decides when to give up
@@ -42,7 +42,7 @@ _NO_IMAGES = re.compile(r"image|multimodal|vision", re.IGNORECASE)
 
 
 class Conversation:
-    def __init__(self, order: Order, earlier: list[ModelMessage], door: Door | None) -> None:
+    def __init__(self, order: Order, earlier: list[ModelMessage], door: DoorClient | None) -> None:
         self._order = order
         self._door = door
         self._tools = door.tools() if door else []

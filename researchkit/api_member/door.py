@@ -11,7 +11,7 @@ from pydantic_ai.messages import BinaryContent, ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
 
-class Door:
+class DoorClient:
     def __init__(self, folder: Path) -> None:
         connection = socket.socket(socket.AF_UNIX)
         with contextlib.chdir(folder):  # a socket's whole path can be too long for an address

@@ -6,7 +6,7 @@ import sys
 
 from researchkit.api_member import faults, history
 from researchkit.api_member.conversation import Conversation
-from researchkit.api_member.door import Door
+from researchkit.api_member.door import DoorClient
 from researchkit.api_member.order import Order, emit
 
 
@@ -19,7 +19,7 @@ def main() -> None:
         return
     emit("opened")
     try:
-        conversation = Conversation(order, earlier, Door(order.door) if order.door else None)
+        conversation = Conversation(order, earlier, DoorClient(order.door) if order.door else None)
         emit("done", reason=asyncio.run(conversation.run()))
     except ImportError:
         raise

@@ -1,1 +1,1 @@
-"""The command line: parse, call, show. Each command imports what it needs when it runs, so that help is quick."""
+"""The command line: parse and print. `main.py` lists the commands, and imports each when it is run."""

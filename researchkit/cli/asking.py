@@ -1,39 +1,27 @@
-"""From parsed flags to a turn on the screen: the path that every asking command takes."""
+"""From click's flags to a turn on the screen: the path that every asking command takes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from researchkit.cli import options
+from researchkit import worker
+from researchkit.cli import options, plans, streams
+from researchkit.cli.screen import Form, Output, Screen, print_document
 from researchkit.config import members
-from researchkit.display import documents, streams
-from researchkit.display.screen import Form, Screen, print_document
-from researchkit.engine import jobs
-from researchkit.engine.jobs import Job
-from researchkit.engine.run import started
+from researchkit.display import documents
+from researchkit.engine.plan import Plan
+from researchkit.engine.preview import preview
+from researchkit.engine.submit import submit
 from researchkit.errors import ResearchKitError
-from researchkit.modes import mode_of, worker
-from researchkit.modes.mode import MARKDOWN, Mode
+from researchkit.modes.mode import MARKDOWN, AnyMode, Mode, OptionsT
 from researchkit.process import signals
 from researchkit.project.attachments import read_stdin, stdin_has_data
+from researchkit.registry import mode_of
 from researchkit.sessions import events
 from researchkit.sessions.model import Turn
 from researchkit.sessions.store import Session
 
 Flags = dict[str, Any]
-# Flags that say how the command behaves. Every other is an option of its mode.
-_OF_THE_COMMAND = (
-    "words",
-    "as_json",
-    "as_jsonl",
-    "verbose",
-    "detach",
-    "dry_run",
-    "relay",
-    "listing",
-    "interactive",
-    "format_name",
-)
-_EXCLUSIVE = {"verbose": "-v", "detach": "--detach", "dry_run": "--dry-run"}
 
 
 class Finished(NamedTuple):
@@ -41,21 +29,32 @@ class Finished(NamedTuple):
     exit_code: int
 
 
-def ask(mode: Mode[Any, Any], flags: Flags) -> int:
+def ask(mode: AnyMode, flags: Flags) -> int:
+    """Plan the turn, and then preview, detach or run it. Returns the exit code."""
     try:
         with signals.raised():
-            job = mode.plan(**mode_options(flags))
+            chosen = options_from(mode, flags)
+            output = output_from(mode, flags)
+            plan = mode.plan(chosen)
     except signals.Stopped as stopped:
         return 128 + stopped.number
-    return run(job, flags)
+
+    if stdin_has_data():
+        unread = "Standard input was not read. To attach it, add --context-file /dev/stdin."
+        plan = replace(plan, notices=[*plan.notices, unread])
+    if chosen.dry_run:
+        return _preview(plan, output)
+    if chosen.detach:
+        return _detach(plan, output)
+    return run_on_screen(plan, output).exit_code
 
 
-def mode_options(flags: Flags) -> Flags:
-    question, harnesses = _question_and_members(flags.get("words", ()), flags.get("harnesses", ()))
+def options_from(mode: Mode[OptionsT, Any], flags: Flags) -> OptionsT:
+    given = {name: value for name, value in flags.items() if name in mode.options.model_fields}
+    question, harnesses = _question_and_members(flags["words"], flags.get("harnesses", ()))
     if question == "-":
         question = read_stdin()
-    given = {name: value for name, value in flags.items() if name not in _OF_THE_COMMAND}
-    return given | {"question": question, "harnesses": harnesses}
+    return mode.parse(given | {"question": question, "harnesses": harnesses})
 
 
 def _question_and_members(words: Sequence[str], harnesses: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -73,87 +72,60 @@ def _question_and_members(words: Sequence[str], harnesses: Sequence[str]) -> tup
     return question, [*harnesses, *others]
 
 
-def form_of(flags: Flags) -> Form:
-    if flags["as_json"] and flags["as_jsonl"]:
-        raise options.clash("--jsonl", "--json")
+def output_from(mode: AnyMode, flags: Flags) -> Output:
+    format_name = flags.get("format_name")
+    if format_name is not None:
+        mode.require_format(format_name)
+    at_most_one_of = [
+        {"--jsonl": flags["as_jsonl"], "--json": flags["as_json"], "--format": format_name},
+        {
+            "--format": format_name not in (None, MARKDOWN),
+            "-v": flags.get("verbose"),
+            "--detach": flags.get("detach"),
+            "--dry-run": flags.get("dry_run"),
+        },
+    ]
+    for group in at_most_one_of:
+        given = [flag for flag, value in group.items() if value]
+        if len(given) > 1:
+            raise options.clash(given[0], given[1])
+
     if flags["as_jsonl"]:
-        return "jsonl"
-    return "json" if flags["as_json"] else "text"
+        return Output(form="jsonl")
+    form: Form = "json" if flags["as_json"] else "text"
+    return Output(form=form, verbose=flags.get("verbose", False), format_name=format_name or MARKDOWN)
 
 
-def format_of(kind: str, flags: Flags) -> str:
-    name: str | None = flags.get("format_name")
-    if name is None:
-        return MARKDOWN
-    mode_of(kind).require_format(name)
-    others = {"as_json": "--json", "as_jsonl": "--jsonl"}
-    if name != MARKDOWN:
-        others |= _EXCLUSIVE
-    for other, flag in others.items():
-        if flags.get(other):
-            raise options.clash("--format", flag)
-    return name
-
-
-def run(job: Job, flags: Flags) -> int:
-    """Preview, detach or run the job, as the flags say. Returns the exit code."""
-    form = form_of(flags)
-    format_name = format_of(job.kind, flags)
-    given = [flag for name, flag in _EXCLUSIVE.items() if flags.get(name)]
-    if len(given) > 1:
-        raise options.clash(given[0], given[1])
-    if stdin_has_data():
-        job.notices.append("Standard input was not read. To attach it, add --context-file /dev/stdin.")
-    if flags["dry_run"]:
-        return _preview(job, form)
-    if flags["detach"]:
-        return _detach(job, form)
-    return run_on_screen(job, form=form, verbose=flags.get("verbose", False), format_name=format_name).exit_code
-
-
-def _preview(job: Job, form: Form) -> int:
-    from researchkit.display import plans
-    from researchkit.engine.preview import preview
-
-    plan = preview(job)
-    for notice in plan.notices:
+def _preview(plan: Plan, output: Output) -> int:
+    previewed = preview(plan)
+    for notice in previewed.notices:
         streams.err(notice)
-    report(plan.model_dump(), plans.render(plan), form)
+    report(previewed.model_dump(mode="json"), plans.render(previewed), output.form)
     return 0
 
 
-def _detach(job: Job, form: Form) -> int:
-    submitted = worker.detach(job)
-    session_id = submitted.session.id
-    turn = submitted.turn
-    for notice in (*turn.notices, f"Get the answers with: researchkit sessions wait {session_id}"):
+def _detach(plan: Plan, output: Output) -> int:
+    session, kind, turn, _ = worker.detach(plan)
+    for notice in (*turn.notices, f"Get the answers with: researchkit sessions wait {session.id}"):
         streams.err(notice)
-    if form == "text":
-        streams.out(f"session_id: {session_id}")
+    if output.form == "text":
+        streams.out(f"session_id: {session.id}")
         return 0
-    if form == "jsonl":
-        streams.out_line(documents.event_json(started(session_id, job.kind, turn)))
-        for notice in turn.notices:
-            streams.out_line(documents.event_json(events.Notice(text=notice)))
-    print_document(documents.turn_json(session_id, job.kind, turn), form)
+    if output.form == "jsonl":
+        for event in events.opening(session.id, kind, turn):
+            streams.out_line(documents.event_json(event))
+    print_document(documents.turn_json(session.id, kind, turn), output.form)
     return 0
 
 
-def run_on_screen(
-    job: Job,
-    *,
-    form: Form = "text",
-    verbose: bool = False,
-    format_name: str = MARKDOWN,
-    end: Callable[[Screen, Turn], None] = Screen.conclude,
-) -> Finished:
+def run_on_screen(plan: Plan, output: Output, end: Callable[[Screen, Turn], None] = Screen.conclude) -> Finished:
     with signals.deferred() as interrupt:
-        submitted = jobs.submit(job)
-        screen = Screen(submitted.session.id, job.kind, form=form, verbose=verbose, format_name=format_name)
-        turn = worker.run_here(submitted, screen, interrupt)
+        owned = submit(plan)
+        screen = Screen(owned.session.id, plan.kind, output)
+        turn = worker.run_here(owned, screen, interrupt)
         end(screen, turn)
         screen.close(interrupt)
-    return Finished(submitted.session, exit_code(job.kind, turn, interrupt.number))
+    return Finished(owned.session, exit_code(plan.kind, turn, interrupt.number))
 
 
 def exit_code(kind: str, turn: Turn, signal: int | None) -> int:

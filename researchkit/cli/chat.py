@@ -2,18 +2,21 @@
 
 import contextlib
 import os
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
 
-from researchkit.cli import asking, sharing
-from researchkit.cli.completion import ChatCompleter
-from researchkit.display import streams, usage_text
-from researchkit.display.screen import Screen
+from researchkit.cli import asking, sessions, streams
+from researchkit.cli.screen import Output, Screen
+from researchkit.config.vendors import vendors
+from researchkit.display import usage
+from researchkit.engine.plan import Plan
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import council, usage
-from researchkit.modes.conversation import SESSION, change_seats
+from researchkit.modes.ask import ASK, AskOptions, change_seats_of
+from researchkit.modes.council import COUNCIL, CouncilOptions
 from researchkit.sessions.store import Session
 
 _COMMANDS = {
@@ -34,16 +37,16 @@ _INTERRUPTED = 130
 
 
 class Chat:
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: AskOptions) -> None:
         if not (os.isatty(0) and os.isatty(1)):
             raise ResearchKitError("-i needs a terminal.", "Ask one question at a time with --session.")
-        self._next = dict(options)  # what the next question goes out with
-        self._first_question = self._next.pop("question")
-        self._session = SESSION.plan(question="?", **self._next).session  # bad flags fail before the chat
+        self._next = options  # what the next question goes out with
+        self._first_question = options.question
+        self._session = self._plan(question="?").subject.session  # bad flags fail before the chat
         # History comes from the transcript, so no second copy of the questions is stored.
         history = InMemoryHistory()
         if self._session:
-            self._next["session"] = self._session.id
+            self._next = self._with(session=self._session.id)
             for notice in self._session.how_found:
                 streams.err(notice)
             for turn in self._session.readable_turns()[0]:
@@ -89,12 +92,14 @@ class Chat:
                 self._opened()
                 return self._ask(rest or _CROSS_EXAMINE, share=True)
             case "/file":
-                self._attach(context_files=[*self._next["context_files"], rest.strip("'\"")])
+                self._attach(context_files=[*self._next.context_files, rest.strip("'\"")])
             case "/diff":
                 self._attach(diff=not rest, base=rest or None)
             case "/verdict":
-                job = council.verdict_job(self._opened(), rest or None, self._next["timeout"])
-                finished = asking.run_on_screen(job, end=Screen.result)
+                judging = CouncilOptions(chair=rest or None, timeout=self._next.timeout)
+                finished = asking.run_on_screen(
+                    COUNCIL.plan_verdict(judging, self._opened()), Output(), end=Screen.result
+                )
                 self._councils.append(finished.session)
                 return finished.exit_code
             case "/add" | "/drop" if not rest:
@@ -104,9 +109,9 @@ class Chat:
             case "/drop":
                 self._change_seats(add=[], drop=[rest])
             case "/usage":
-                streams.out(usage_text.render(usage.of_sessions([self._opened(), *self._councils])))
+                streams.out(usage.render(usage.of_sessions([self._opened(), *self._councils])))
             case "/export":
-                sharing.save_export(self._opened(), rest.strip("'\"") or f"{self._opened().id}.md")
+                sessions.save_export(self._opened(), rest.strip("'\"") or f"{self._opened().id}.md")
             case _ if command.startswith("/") and command[1:].isalpha():
                 raise ResearchKitError(f"There is no command {command}.", suggest(command, _COMMANDS))
             case _:
@@ -122,20 +127,47 @@ class Chat:
         return [seat.seat for seat in self._session.header().active] if self._session else []
 
     def _change_seats(self, *, add: list[str], drop: list[str]) -> None:
-        change_seats(self._opened(), add, drop)
+        change_seats_of(self._opened(), add, drop)
         streams.err(f"The next question goes to {', '.join(self._seats())}.")
 
-    def _attach(self, **more: Any) -> None:
+    def _with(self, **changes: object) -> AskOptions:
+        return ASK.parse(dict(self._next) | changes)
+
+    def _plan(self, **changes: object) -> Plan:
+        return ASK.plan(self._with(**changes))
+
+    def _attach(self, **more: object) -> None:
         """Tried at once, so that a bad path is known before the question is typed."""
-        wanted = self._next | more
-        names = [item.name for item in SESSION.plan(question="?", **wanted).attachments]
-        self._next = wanted
+        names = [item.name for item in self._plan(question="?", **more).subject.attachments]
+        self._next = self._with(**more)
         streams.err(f"The next question will carry: {', '.join(names)}")
 
-    def _ask(self, question: str, **seating: Any) -> int:
-        job = SESSION.plan(question=question, **self._next | seating)
-        finished = asking.run_on_screen(job, end=Screen.result)
+    def _ask(self, question: str, **seating: object) -> int:
+        finished = asking.run_on_screen(self._plan(question=question, **seating), Output(), end=Screen.result)
         self._session = finished.session
         # A quorum could exceed the members of a later /only, so it lasts one turn like the attachments.
-        self._next = {"session": finished.session.id, "timeout": self._next["timeout"], "context_files": ()}
+        self._next = AskOptions(session=finished.session.id, timeout=self._next.timeout)
         return finished.exit_code
+
+
+class ChatCompleter(Completer):
+    def __init__(self, commands: Collection[str], seats: Callable[[], list[str]]) -> None:
+        self._commands = commands
+        self._seats = seats
+        self._paths = PathCompleter(expanduser=True)
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        command, space, argument = document.text_before_cursor.partition(" ")
+        if not space:
+            return _starting_with(command, self._commands) if command else []
+        if command in ("/file", "/export"):
+            return self._paths.get_completions(Document(argument), complete_event)
+        if command in ("/only", "/drop"):
+            return _starting_with(argument, self._seats())
+        if command in ("/add", "/verdict"):
+            return _starting_with(argument, vendors())
+        return []
+
+
+def _starting_with(typed: str, choices: Iterable[str]) -> list[Completion]:
+    return [Completion(choice, start_position=-len(typed)) for choice in choices if choice.startswith(typed)]

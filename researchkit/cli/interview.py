@@ -1,29 +1,28 @@
 """`interview`, inline in a terminal or one step at a time for an agent that relays the questions."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from prompt_toolkit import prompt
 
-from researchkit.cli import options
+from researchkit.cli import asking, options, streams
+from researchkit.cli.screen import Output, Screen
 from researchkit.config.paths import project_dir
+from researchkit.engine.plan import Plan
+from researchkit.engine.turn import never
 from researchkit.errors import ResearchKitError
-
-if TYPE_CHECKING:
-    from researchkit.engine.jobs import Job
-    from researchkit.sessions.store import Session
+from researchkit.modes.advisers.interview import INTERVIEW, InterviewOptions, Ready, newest_step
+from researchkit.sessions import search
+from researchkit.sessions.store import Session
+from researchkit.text.markdown import as_list, closed
 
 
 @click.command(cls=options.Asking)
-@click.argument("words", metavar="[TOPIC]", nargs=-1)
+@options.words("[TOPIC]")
 @click.option("--relay", is_flag=True, help="Print one question as JSON and exit. The default without a terminal.")
-@options.session
-@click.option("--answer", metavar="TEXT", help="Answer the pending question: an option's number, or free text.")
-@click.option("--stop", is_flag=True, help="Ask for the report now; gaps become marked assumptions.")
-@click.option("--report", metavar="PATH", help="Write the report to this new file; by default in the session.")
-@options.adviser
-@options.project
-@options.running
+@options.of(InterviewOptions)
+@options.output
 @click.pass_context
 def interview(ctx: click.Context, /, **flags: Any) -> int:
     """The adviser asks one question at a time, has the problem confirmed, then reports. TOPIC may be a URL.
@@ -33,29 +32,22 @@ def interview(ctx: click.Context, /, **flags: Any) -> int:
       researchkit interview "Our retries feel wrong" --relay
       researchkit interview --session last --answer 2
     """
-    from researchkit.cli import asking
-    from researchkit.modes.interview import INTERVIEW
-
-    given = asking.mode_options(flags)
     is_replying = flags["answer"] is not None or flags["stop"]
     for_program = is_replying or any(flags[name] for name in ("relay", "as_json", "as_jsonl", "detach", "dry_run"))
     is_inline = os.isatty(0) and os.isatty(1) and not for_program
-    if flags["session"] is not None and given["question"] is None and not is_replying:
+    if flags["session"] is not None and not flags["words"] and not is_replying:
         options.refuse_others(ctx, "--session and no --answer", "session", "relay", "as_json", "as_jsonl")
         return _take_up(flags, is_inline=is_inline)
-    job = INTERVIEW.plan(**given)
-    return _inline(job, None, flags["timeout"]) if is_inline else asking.run(job, flags)
+    if not is_inline:
+        return asking.ask(INTERVIEW, flags)
+    chosen = asking.options_from(INTERVIEW, flags)
+    return _inline(INTERVIEW.plan(chosen), None, chosen.timeout)
 
 
-def _take_up(flags: dict[str, Any], *, is_inline: bool) -> int:
+def _take_up(flags: asking.Flags, *, is_inline: bool) -> int:
     """Show the step at which a stored interview stands."""
-    from researchkit.cli import asking
-    from researchkit.display.screen import Screen
-    from researchkit.engine.run import never
-    from researchkit.modes.interview import INTERVIEW, newest_step
-    from researchkit.sessions.store import Session
 
-    session = Session.find(flags["session"], INTERVIEW.kind, project_dir(None))
+    session = search.find(flags["session"], INTERVIEW.kind, project_dir(None))
     if session.live_turns():
         hint = f"Run: researchkit sessions wait {session.id}"
         raise ResearchKitError("The adviser is still working.", hint, exit_code=3)
@@ -64,23 +56,18 @@ def _take_up(flags: dict[str, Any], *, is_inline: bool) -> int:
         raise ResearchKitError("The adviser has asked nothing yet.", 'Try again with --answer "Go on".', exit_code=1)
     if is_inline:
         return _inline(None, session, None)
-    screen = Screen(session.id, INTERVIEW.kind, form=asking.form_of(flags))
+    screen = Screen(session.id, INTERVIEW.kind, asking.output_from(INTERVIEW, flags))
     screen.conclude(turn)
     screen.close(never)
     return 0
 
 
-def _inline(job: "Job | None", session: "Session | None", timeout: float | None) -> int:
-    from researchkit.cli import asking
-    from researchkit.display import streams
-    from researchkit.display.screen import Screen
-    from researchkit.modes.embedding import as_list, closed
-    from researchkit.modes.interview import INTERVIEW, Ready, newest_step
+def _inline(plan: Plan | None, session: Session | None, timeout: float | None) -> int:
 
     code = 0
     while True:
-        if job:
-            session, code = asking.run_on_screen(job, end=Screen.trouble)
+        if plan:
+            session, code = asking.run_on_screen(plan, Output(), end=Screen.trouble)
         assert session
         turn = newest_step(session)
         step = INTERVIEW.result_of(turn).interview if turn else None
@@ -94,13 +81,15 @@ def _inline(job: "Job | None", session: "Session | None", timeout: float | None)
         streams.show(f"{closed(step.question.question)}\n\n{choices}")
         try:
             answer = _read_answer()
-            job = INTERVIEW.plan(session=session.id, answer=answer, stop=answer is None, timeout=timeout)
+            plan = INTERVIEW.plan(
+                InterviewOptions(session=session.id, answer=answer, stop=answer is None, timeout=timeout)
+            )
         except KeyboardInterrupt:
             code = 130
             break
         except ResearchKitError as error:
             streams.err(str(error))
-            job = None
+            plan = None
     if code:
         streams.err(f"Go on later with: researchkit interview --session {session.id}")
     streams.out(f"session_id: {session.id}")
@@ -109,7 +98,6 @@ def _inline(job: "Job | None", session: "Session | None", timeout: float | None)
 
 def _read_answer() -> str | None:
     """None asks for the report now."""
-    from prompt_toolkit import prompt
 
     answer = ""
     try:

@@ -8,20 +8,22 @@ from importlib import import_module
 import click
 
 from researchkit import __version__
-from researchkit.cli import start_up
-from researchkit.errors import ResearchKitError, closest
+from researchkit.cli import streams
+from researchkit.config import log, paths
+from researchkit.errors import Kind, ResearchKitError, closest
+from researchkit.sessions import leftovers
 
 # Heading, then each command's module and when to use it. Listing them here lets help import none of them.
 COMMANDS = {
     "Start here": {
-        "ask": ("conversation", "Ask about this project, compare the answers, and follow up."),
+        "advise-session": ("ask", "Ask about this project, compare the answers, and follow up."),
+        "ask": ("ask", "The short name of advise-session."),
         "review": ("review", "Have a change reviewed: findings that are checked, ranked and gated."),
         "council": ("council", "Get one verdict, with its dissent."),
     },
     "Other ways to ask several": {
-        "advise": ("conversation", "For a question that needs no project and no memory."),
+        "advise": ("ask", "For a question that needs no project and no memory."),
         "explore": ("council", "For a verdict from the web instead of the project."),
-        "advise-session": ("conversation", "Another name for ask."),
     },
     "Ask one adviser": {
         "checkpoint": ("advisers", "Get fresh counsel on your evidence at a hard point."),
@@ -54,9 +56,11 @@ class Commands(click.Group):
             match = _OTHER_NAMES.get(cmd_name.lower()) or closest(cmd_name, _MODULES)
             asking = 'To ask, run: researchkit ask "QUESTION". `researchkit` alone lists the commands.'
             raise ResearchKitError("There is no such command.", f"Did you mean {match}?" if match else asking)
-        command: click.Command = getattr(
-            import_module(f"researchkit.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+        gc.disable()  # loading makes no garbage, and searching it for some takes a quarter of the time
+        module = import_module(f"researchkit.cli.{_MODULES[cmd_name]}")
+        gc.freeze()
+        gc.enable()
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -82,13 +86,10 @@ def cli(ctx: click.Context, verbose: bool) -> None:
         return
     if verbose:
         os.environ["RESEARCHKIT_LOG"] = "debug"
-    from researchkit.sessions import leftovers
-
     leftovers.sweep()
 
 
 def main() -> None:
-    start_up.shorten()
     try:
         code = cli.main(prog_name="researchkit", standalone_mode=False)
     except (click.Abort, KeyboardInterrupt):
@@ -107,23 +108,18 @@ def main() -> None:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         message = f"{where}{error.strerror or error}."
-        code = _report(ResearchKitError(message, "Fix that and try again.", kind="storage", exit_code=1))
+        code = _report(ResearchKitError(message, "Fix that and try again.", kind=Kind.STORAGE, exit_code=1))
     except Exception as error:
-        from researchkit.config import log, paths
-
         code = _report(log.internal_error(error, paths.cache_dir() / "tracebacks"))
     if isinstance(code, int) and code > 128:
         os._exit(code)  # a thread that is still probing a CLI must not delay an interrupt
-    gc.freeze()  # collecting at exit would only make the caller wait
     sys.exit(code)
 
 
 def _report(error: ResearchKitError) -> int:
-    from researchkit.display import streams
-
     if "--jsonl" in sys.argv[1:]:
-        streams.out_line({"type": "done", "error": error.as_json()})
+        streams.out_line({"type": "done", "error": error.problem.as_json()})
     elif "--json" in sys.argv[1:]:
-        streams.out_json({"error": error.as_json()})
+        streams.out_json({"error": error.problem.as_json()})
     streams.err("error: " + " ".join(str(error).split("\n")))
     return error.exit_code

@@ -1,4 +1,4 @@
-"""Options that mean the same on every command that has them."""
+"""Click's options: those that are made from a model of options, and those that only the command line has."""
 
 import functools
 import re
@@ -9,18 +9,17 @@ import click
 from click.shell_completion import CompletionItem
 
 from researchkit.errors import ResearchKitError, closest
+from researchkit.modes.options import Flag, Options
+from researchkit.sessions import search
+from researchkit.text.escaping import inert
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def complete_ids(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
-    from researchkit.config.text import inert
-    from researchkit.sessions import index
-
-    rows = [{"session_id": "last", "title": "the newest for this folder"}, *index.listing()[0]]
-    return [
-        CompletionItem(r["session_id"], help=inert(r["title"])) for r in rows if r["session_id"].startswith(incomplete)
-    ]
+    found, _ = search.listing(search.Query())
+    titles = {"last": "the newest for this folder"} | {each.session_id: each.title for each in found}
+    return [CompletionItem(name, help=inert(title)) for name, title in titles.items() if name.startswith(incomplete)]
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -32,8 +31,37 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
+def of(model: type[Options]) -> Callable[[F], F]:
+    """One for each of its flags. Click only collects the words; the model gives them their types."""
+    return together(*(_option(model, name, flag) for name, flag in model.flags().items()))
+
+
+def _option(model: type[Options], name: str, flag: Flag) -> Callable[[F], F]:
+    names = flag.names or [model.flag_name(name)]
+    field = model.model_fields[name]
+    if flag.value is None:
+        return click.option(*names, name, is_flag=True, default=field.default, help=flag.help)
+    return click.option(
+        *names,
+        name,
+        metavar=flag.value,
+        multiple=field.default == (),
+        required=field.is_required(),
+        type=click.Path(readable=False) if flag.value in ("FILE", "DIR", "PATH") else str,
+        shell_complete=complete_ids if flag.value == "ID" else None,
+        help=flag.help,
+    )
+
+
+def words(metavar: str) -> Callable[[F], F]:
+    """The question. See `asking.options_from` for why it may be several."""
+    return click.argument("words", metavar=metavar, nargs=-1)
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_jsonl = click.option("--jsonl", "as_jsonl", is_flag=True, help="Print the turn's events as they happen, one a line.")
+output = together(as_json, as_jsonl)
+verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
 format_name = click.option(
     "--format",
     "format_name",
@@ -42,57 +70,9 @@ format_name = click.option(
     help="A review as markdown, sarif, rdjson or github (annotations).",
 )
 cwd = click.option("--cwd", metavar="DIR", help="The project; by default the current folder.")
-session = click.option(
-    "--session", metavar="ID", shell_complete=complete_ids, help="Go on with an id, a prefix of one, or last."
-)
 since = click.option("--since", metavar="AGE", help="Only from then on: such as 12h, 7d or 2026-01-31.")
 within = click.option("--cwd", metavar="DIR", help="Only sessions for this folder or one inside it.")
 last_of = click.option("--cwd", metavar="DIR", help="The folder whose newest session is last; by default this one.")
-verbose = click.option("-v", "--verbose", is_flag=True, help="Also show each member's full answer.")
-words = click.argument("words", metavar="QUESTION", nargs=-1)
-members = together(
-    click.option(
-        "--harnesses",
-        metavar="SPECS",
-        multiple=True,
-        help="Whom to ask, as harness[:model][@effort]; commas or repeats.",
-    ),
-    click.option("--preset", metavar="NAME", help="A named set of members: default, all, or your own."),
-    click.option("--max", "flagship", is_flag=True, help="Use each harness's flagship at its top effort."),
-    click.option("--quorum", metavar="N", type=int, help="Go on when N members have answered."),
-)
-adviser = together(
-    click.option("--harnesses", metavar="SPEC", multiple=True, help="The adviser, as harness[:model][@effort]."),
-    click.option("--max", "flagship", is_flag=True, help="Use that harness's flagship at its top effort."),
-)
-context = click.option(
-    "--context-file",
-    "context_files",
-    metavar="FILE",
-    multiple=True,
-    type=click.Path(readable=False),
-    help="Attach text, a PNG, a JPEG or a PDF; repeatable.",
-)
-changes = together(
-    click.option("--diff", is_flag=True, help="Attach uncommitted work, untracked files included."),
-    click.option("--base", metavar="REF", help="Attach the commits since the merge base with REF."),
-)
-running = together(
-    click.option("--timeout", metavar="SECONDS", type=float, help="For each member; by default 1800."),
-    click.option("--detach", is_flag=True, help="Print the id at once and go on in the background."),
-    click.option("--dry-run", is_flag=True, help="Show what would go to whom, and send nothing."),
-    as_json,
-    as_jsonl,
-)
-add_dir = click.option(
-    "--add-dir",
-    "add_dirs",
-    metavar="DIR",
-    multiple=True,
-    help="Members may read this too, for the session; repeatable.",
-)
-project = together(cwd, add_dir, context, changes)
-attaching = together(cwd, context, changes)  # for members that read no folder
 
 
 def session_id(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,15 +1,15 @@
 """`persona`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from researchkit.cli import options
+from researchkit.cli import asking, options, streams
 from researchkit.config.paths import project_dir
-from researchkit.display import streams, tables
-
-if TYPE_CHECKING:
-    from researchkit.modes.personas import Timeline
+from researchkit.display import tables
+from researchkit.modes.advisers import persona_catalog
+from researchkit.modes.advisers.persona import PERSONA, PersonaOptions, Timeline, timeline_of
+from researchkit.text.wording import counted
 
 
 @click.group(cls=options.WithAsk)
@@ -28,7 +28,6 @@ def persona() -> None:
 @options.as_json
 def list_personas(cwd: str | None, as_json: bool) -> None:
     """List the project's personas, your own and the starters."""
-    from researchkit.modes import persona_catalog
 
     checked = persona_catalog.check(project_dir(cwd))
     for error in checked.errors:
@@ -37,7 +36,7 @@ def list_personas(cwd: str | None, as_json: bool) -> None:
         streams.out_json(checked.report().model_dump()["personas"])
         return
     rows = [[found.name, found.origin, str(found.member), found.summary] for found in checked.usable]
-    streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], tables.terminal_width()))
+    streams.out(tables.table([["NAME", "FROM", "MEMBER", "FOR"], *rows], streams.terminal_width()))
 
 
 @persona.command()
@@ -47,7 +46,6 @@ def list_personas(cwd: str | None, as_json: bool) -> None:
 @options.as_json
 def new(name: str, user: bool, cwd: str | None, as_json: bool) -> None:
     """Create a persona's file to edit. A starter's name copies that starter."""
-    from researchkit.modes import persona_catalog
 
     path = persona_catalog.scaffold(name, project_dir(cwd), user=user)
     if as_json:
@@ -61,8 +59,6 @@ def new(name: str, user: bool, cwd: str | None, as_json: bool) -> None:
 @options.as_json
 def check(name: str | None, cwd: str | None, as_json: bool) -> int:
     """Name the file, line and fix of each problem. Exits 1 if a file cannot be used."""
-    from researchkit.config.text import counted
-    from researchkit.modes import persona_catalog
 
     checked = persona_catalog.check(project_dir(cwd), name)
     report = checked.report()
@@ -70,24 +66,19 @@ def check(name: str | None, cwd: str | None, as_json: bool) -> int:
         streams.out_json(report.model_dump())
     else:
         for problem in report.problems:
-            streams.out(f"{problem.level}: {problem.message} {problem.hint}")
+            streams.out(f"{problem.level}: {problem}")
         streams.out(f"{counted(len(checked.usable), 'persona')} can be used; {counted(len(checked.errors), 'error')}.")
     return 0 if report.ok else 1
 
 
 @persona.command(cls=options.Asking)
 @click.argument("name")
-@options.words
-@click.option("--fresh", is_flag=True, help="Neither recall earlier consultations nor add to them.")
-@options.adviser
-@options.project
-@options.running
+@options.words("QUESTION")
+@options.of(PersonaOptions)
+@options.output
 def ask(**flags: Any) -> int:
     """Consult a persona. It remembers its earlier consultations in this project."""
-    from researchkit.cli import asking
-    from researchkit.modes import personas
-
-    return asking.ask(personas.PERSONA, flags)
+    return asking.ask(PERSONA, flags)
 
 
 @persona.command()
@@ -96,18 +87,17 @@ def ask(**flags: Any) -> int:
 @options.as_json
 def timeline(name: str, cwd: str | None, as_json: bool) -> None:
     """List a persona's consultations in this project, with their cost."""
-    from researchkit.modes import personas
 
-    history = personas.timeline(name, project_dir(cwd))
+    history = timeline_of(name, project_dir(cwd))
     if as_json:
         streams.out_json(history.model_dump())
     elif history.consultations:
-        streams.out(tables.table(_timeline_rows(history), tables.terminal_width()))
+        streams.out(tables.table(_timeline_rows(history), streams.terminal_width()))
     else:
         streams.err(f"{name} has not been consulted in this project.")
 
 
-def _timeline_rows(history: "Timeline") -> list[list[str]]:
+def _timeline_rows(history: Timeline) -> list[list[str]]:
     rows = [["WHEN", "SESSION", "STATUS", "COST", "QUESTION"]]
     for entry in history.consultations:
         question = f"(fresh) {entry.question}" if entry.fresh else entry.question

@@ -1,18 +1,25 @@
 """`sessions`."""
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
-from researchkit.cli import options, sharing
+from researchkit.cli import asking, options, screen, streams
+from researchkit.cli.screen import Screen
 from researchkit.config.paths import project_dir
-from researchkit.display import streams, tables
+from researchkit.display import documents, markdown, tables, usage
+from researchkit.display.export import exported
+from researchkit.display.usage import of_all_sessions
+from researchkit.engine import follow
+from researchkit.engine.vendor_copies import remove_sessions
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.sessions import index
-
-if TYPE_CHECKING:
-    from researchkit.sessions.model import Turn
-    from researchkit.sessions.store import Session
+from researchkit.process import signals
+from researchkit.registry import mode_of
+from researchkit.sessions import removal, search
+from researchkit.sessions.events import Progress
+from researchkit.sessions.model import ModeData, Turn
+from researchkit.sessions.store import Session
 
 _turn = click.option("--turn", "number", metavar="N", type=int, help="One turn, counted from 1.")
 
@@ -28,18 +35,14 @@ def sessions() -> None:
     """
 
 
-sessions.add_command(sharing.export)
-sessions.add_command(sharing.usage)
-
-
-def print_listing(query: index.Query, *, as_json: bool) -> int:
-    rows, notices = index.listing(query)
+def print_listing(query: search.Query, *, as_json: bool) -> int:
+    rows, notices = search.listing(query)
     for notice in notices:
         streams.err(notice)
     if as_json:
-        streams.out_json(rows)
+        streams.out_json(documents.listing_json(rows))
     elif rows:
-        streams.out(tables.sessions(rows, with_kind=query.kind is None, width=tables.terminal_width()))
+        streams.out(tables.sessions(rows, with_kind=query.kind is None, width=streams.terminal_width()))
     else:
         streams.err(
             "No session matches."
@@ -49,21 +52,20 @@ def print_listing(query: index.Query, *, as_json: bool) -> int:
     return 0
 
 
-def _open(reference: str, cwd: str | None) -> "Session":
-    from researchkit.sessions.store import Session
+def _open(reference: str, cwd: str | None) -> Session:
 
-    return Session.find(reference, None, project_dir(cwd))
+    return search.find(reference, None, project_dir(cwd))
 
 
 @sessions.command("list")
-@click.option("--search", metavar="TEXT", default="", help="Only those with all of these words, in any order.")
+@click.option("--search", "words", metavar="TEXT", default="", help="Only those with all of these words, in any order.")
 @options.since
 @click.option("--limit", metavar="N", type=int, help="Only the newest N.")
 @options.within
 @options.as_json
-def list_sessions(search: str, since: str | None, limit: int | None, cwd: str | None, as_json: bool) -> int:
+def list_sessions(words: str, since: str | None, limit: int | None, cwd: str | None, as_json: bool) -> int:
     """List sessions of every kind, newest first."""
-    return print_listing(index.Query(folder=cwd, search=search, since=since, limit=limit), as_json=as_json)
+    return print_listing(search.Query(folder=cwd, search=words, since=since, limit=limit), as_json=as_json)
 
 
 @sessions.command()
@@ -76,7 +78,6 @@ def show(
     reference: str, cwd: str | None, number: int | None, member: str | None, as_json: bool, format_name: str | None
 ) -> int:
     """Print a session's questions and answers."""
-    from researchkit.display import documents
 
     session = _open(reference, cwd)
     header = session.header()
@@ -103,11 +104,10 @@ def show(
     return 1 if damage else 0
 
 
-def _print_in_format(session: "Session", number: int, name: str) -> int:
-    from researchkit.modes import mode_of
+def _print_in_format(session: Session, number: int, name: str) -> int:
 
     turn = session.turn(number)
-    document = mode_of(session.header_as_found.kind).in_format(name, turn)
+    document = mode_of(session.header().kind).in_format(name, turn)
     if turn.status == "running":
         hint = f"Run: researchkit sessions wait {session.id} --format {name}"
         raise ResearchKitError(f"Turn {number} is still running.", hint, exit_code=3)
@@ -118,12 +118,10 @@ def _print_in_format(session: "Session", number: int, name: str) -> int:
     return 0
 
 
-def _print_turn(session: "Session", kind: str, turn: "Turn", only_seat: str | None) -> None:
-    from researchkit.display import markdown, screen
-    from researchkit.modes import mode_of
+def _print_turn(session: Session, kind: str, turn: Turn, only_seat: str | None) -> None:
 
     streams.show(markdown.question(turn))
-    for answer in turn.answers:
+    for answer in turn.seat_answers:
         if mode_of(kind).shows(answer, verbose=True):
             screen.print_answer(answer)
     if turn.status == "running":
@@ -131,18 +129,15 @@ def _print_turn(session: "Session", kind: str, turn: "Turn", only_seat: str | No
     screen.print_result(kind, turn)
 
 
-def _of_one_member(turn: "Turn", seat: str) -> "Turn":
-    answers = [answer for answer in turn.answers if answer.seat == seat]
-    return turn.model_copy(update={"answers": answers, "result": {}})
+def _of_one_member(turn: Turn, seat: str) -> Turn:
+    answers = [answer for answer in turn.seat_answers if answer.seat == seat]
+    return turn.model_copy(update={"answers": answers, "result": ModeData()})
 
 
-def _print_progress(session: "Session", number: int, only_seat: str | None) -> None:
-    from researchkit.display import markdown
-    from researchkit.engine.follow import follow
-    from researchkit.sessions.events import Progress
+def _print_progress(session: Session, number: int, only_seat: str | None) -> None:
 
     progress = Progress()
-    follow(session, number, progress, timeout=0)
+    follow.follow(session, number, progress, timeout=0)
     for seat, busy in progress.busy.items():
         if only_seat in (None, seat):
             streams.show(markdown.unfinished(seat, busy))
@@ -160,23 +155,18 @@ def _print_progress(session: "Session", number: int, only_seat: str | None) -> N
 @options.format_name
 def wait(reference: str, cwd: str | None, number: int | None, timeout: float | None, **flags: Any) -> int:
     """Print the newest turn's answers as they come."""
-    from researchkit.cli.asking import exit_code, form_of, format_of
-    from researchkit.display.screen import Screen
-    from researchkit.engine.follow import follow
-    from researchkit.process import signals
 
     session = _open(reference, cwd)
     header = session.header()
     number = session.turn_number(number)
     with signals.deferred() as interrupt:
-        format_name = format_of(header.kind, flags)
-        screen = Screen(session.id, header.kind, form=form_of(flags), verbose=flags["verbose"], format_name=format_name)
-        turn = follow(session, number, screen, timeout, interrupt)
+        screen = Screen(session.id, header.kind, asking.output_from(mode_of(header.kind), flags))
+        turn = follow.follow(session, number, screen, timeout, interrupt)
         if turn.status == "running":
             screen.notice(f"Still running. Wait again, or end it with: researchkit sessions cancel {session.id}")
         screen.conclude(turn)
         screen.close(interrupt)
-    return exit_code(header.kind, turn, interrupt.number)
+    return asking.exit_code(header.kind, turn, interrupt.number)
 
 
 @sessions.command()
@@ -184,7 +174,6 @@ def wait(reference: str, cwd: str | None, number: int | None, timeout: float | N
 @options.as_json
 def cancel(reference: str, cwd: str | None, as_json: bool) -> None:
     """End a session's running and queued turns. Finished answers are kept."""
-    from researchkit.engine import follow
 
     session = _open(reference, cwd)
     numbers = follow.cancel(session)
@@ -202,12 +191,11 @@ def cancel(reference: str, cwd: str | None, as_json: bool) -> None:
 @options.as_json
 def rm(references: tuple[str, ...], session: tuple[str, ...], cwd: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove sessions, with the vendors' copies of their conversations."""
-    from researchkit.sessions import removal
 
     if not references and not session:
         raise ResearchKitError("Say which sessions to remove.", "Give their ids, or last.")
-    found = [index.resolve(reference, None, project_dir(cwd)) for reference in (*references, *session)]
-    ids = list(dict.fromkeys(each.session_id for each in found))
+    found = [search.locate(reference, None, project_dir(cwd)) for reference in (*references, *session)]
+    ids = list(dict.fromkeys(each.id for each in found))
     if dry_run:
         removal.require_removable(ids)
     else:
@@ -225,10 +213,9 @@ def rm(references: tuple[str, ...], session: tuple[str, ...], cwd: str | None, d
 @options.as_json
 def prune(older_than: str, cwd: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove old sessions. Running, damaged and newer-format ones are left."""
-    from researchkit.sessions import removal
 
     rows = removal.older_than(older_than, cwd)
-    ids = [row["session_id"] for row in rows]
+    ids = [row.session_id for row in rows]
     if not dry_run:
         _remove(ids)
         removal.sweep()
@@ -236,13 +223,57 @@ def prune(older_than: str, cwd: str | None, dry_run: bool, as_json: bool) -> Non
         streams.out_json({"would_remove" if dry_run else "removed": ids})
     elif rows:
         streams.out("Would remove:" if dry_run else "Removed:")
-        streams.out(tables.sessions(rows, with_kind=True, width=tables.terminal_width()))
+        streams.out(tables.sessions(rows, with_kind=True, width=streams.terminal_width()))
     else:
         streams.out("No session is that old.")
 
 
 def _remove(ids: list[str]) -> None:
-    from researchkit.engine.vendor_copies import remove_sessions
 
     for notice in remove_sessions(ids):
         streams.err(notice)
+
+
+@sessions.command()
+@options.session_id
+@click.option(
+    "--format", "format_name", type=click.Choice(["md", "markdown", "html"]), help="By default md, or as FILE ends."
+)
+@click.option("-o", "--output", metavar="FILE", help="Write this new file, in place of standard output.")
+def export(reference: str, cwd: str | None, format_name: str | None, output: str | None) -> None:
+    """Print a session as a document to send, without the paths of your project and your home."""
+
+    session = search.find(reference, None, project_dir(cwd))
+    if output:
+        save_export(session, output, format_name)
+    else:
+        streams.out(exported(session, format_name or "md").removesuffix("\n"))
+
+
+def save_export(session: Session, file: str, format_name: str | None = None) -> None:
+
+    path = Path(file).expanduser()
+    is_a_page = path.suffix.lower() in (".html", ".htm")
+    document = exported(session, format_name or ("html" if is_a_page else "md"))
+    try:
+        with path.open("x", encoding="utf-8") as stream:
+            stream.write(document)
+    except OSError as error:
+        raise ResearchKitError(f"Cannot write {file}: {error.strerror}.", "Name another file.") from None
+    streams.err(f"Wrote {file}.")
+
+
+@sessions.command("usage")
+@options.since
+@options.within
+@options.as_json
+def count_usage(since: str | None, cwd: str | None, as_json: bool) -> None:
+    """Count each member's turns, failures, time, tokens, reported cost and findings."""
+
+    report = of_all_sessions(search.Query(folder=cwd, since=since))
+    for notice in report.notices:
+        streams.err(notice)
+    if as_json:
+        streams.out_json(report.model_dump())
+    else:
+        streams.out(usage.render(report))

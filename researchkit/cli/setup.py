@@ -2,19 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from researchkit.cli import options
+from researchkit.cli import options, reports, streams
+from researchkit.config import members
 from researchkit.config.paths import project_dir, readable_dir
-from researchkit.display import streams
+from researchkit.config.presets import Choice
+from researchkit.config.prompts import prompt
+from researchkit.drill import read_only
+from researchkit.drill.demo import run_demo
 from researchkit.errors import ResearchKitError
-from researchkit.setup.hosts import agent_hosts
-
-if TYPE_CHECKING:
-    from researchkit.config.presets import Choice
-    from researchkit.setup.install import Plan
+from researchkit.setup.doctor import examine
+from researchkit.setup.hosts import agent_hosts, present_hosts
+from researchkit.setup.install import Installation
 
 _HOSTS = tuple(agent_hosts())
 
@@ -51,7 +52,6 @@ def doctor(
       researchkit doctor --save
       researchkit doctor --drill
     """
-    from researchkit.config.presets import Choice
 
     if drill:
         options.refuse_others(ctx, "--drill", "drill", "harnesses", "as_json")
@@ -60,9 +60,7 @@ def doctor(
     return _run_doctor(choice, cwd, probe=probe, save=save, as_json=as_json)
 
 
-def _run_doctor(choice: "Choice", cwd: str | None, *, probe: bool, save: bool, as_json: bool) -> int:
-    from researchkit.setup import report_text
-    from researchkit.setup.doctor import examine
+def _run_doctor(choice: Choice, cwd: str | None, *, probe: bool, save: bool, as_json: bool) -> int:
 
     report = examine(choice, project_dir(cwd), probe=streams.err if probe else None, save=save)
     for notice in report.notices:
@@ -70,20 +68,18 @@ def _run_doctor(choice: "Choice", cwd: str | None, *, probe: bool, save: bool, a
     if as_json:
         streams.out_json(report.as_json())
     else:
-        streams.out(report_text.doctor(report))
+        streams.out(reports.doctor(report))
     return 0 if report.ok else 1
 
 
 def _run_drill(specs: tuple[str, ...], *, as_json: bool) -> int:
-    from researchkit.config import members
-    from researchkit.setup import drill, report_text
 
     names = [members.parse_one(spec).harness for spec in members.split(specs)]
-    report = drill.run(names, say=streams.err)
+    report = read_only.run(names, say=streams.err)
     if as_json:
         streams.out_json(report.as_json())
     else:
-        streams.out(report_text.drill(report))
+        streams.out(reports.drill(report))
     return 0 if report.ok else 1
 
 
@@ -93,9 +89,8 @@ def demo() -> int:
 
     It needs no account, and fetches the CLIs that are missing into the cache folder with npm.
     """
-    from researchkit.setup.demo import run
 
-    return run(streams.err)
+    return run_demo(streams.err)
 
 
 @click.command()
@@ -138,8 +133,6 @@ def install(
       researchkit install --host claude --user
       researchkit install --remove
     """
-    from researchkit.setup import change_text
-    from researchkit.setup.install import Plan
 
     if user and cwd:
         raise options.clash("--cwd", "--user")
@@ -148,11 +141,11 @@ def install(
     project = None if user else project_dir(cwd)
     if not (hosts or yes or remove) and os.isatty(0):
         hosts = _hosts_to_offer(project)
-    plan = Plan(project, hosts or _HOSTS, remove=remove, instructions=instructions)
+    plan = Installation(project, hosts or _HOSTS, remove=remove, instructions=instructions)
     for notice in plan.notices:
         streams.err(notice)
     if not as_json:
-        streams.out(change_text.describe(plan.changes))
+        streams.out(reports.describe(plan.changes))
 
     approved = _is_approved(plan, dry_run=dry_run, yes=yes)
     if approved:
@@ -167,7 +160,6 @@ def install(
 
 
 def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
-    from researchkit.setup.hosts import present_hosts
 
     present = present_hosts(project)
     absent = [name for name in _HOSTS if name not in present]
@@ -176,7 +168,7 @@ def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
     return tuple(present)
 
 
-def _is_approved(plan: "Plan", *, dry_run: bool, yes: bool) -> bool:
+def _is_approved(plan: Installation, *, dry_run: bool, yes: bool) -> bool:
     if dry_run or not plan.changes:
         return False
     if yes:
@@ -187,7 +179,6 @@ def _is_approved(plan: "Plan", *, dry_run: bool, yes: bool) -> bool:
 
 
 def _say_done(*, remove: bool, instructions: bool) -> None:
-    from researchkit.config.prompts import prompt
 
     if remove:
         streams.err("Removed.")

@@ -10,8 +10,9 @@ from typing import Any, TypeVar, cast, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from researchkit.config import text
-from researchkit.errors import ResearchKitError, suggest
+from researchkit.errors import ResearchKitError, closest
+from researchkit.text import decoding
+from researchkit.text.wording import one_line
 
 MAX_SETTINGS = 256 * 1024  # bytes
 _PART = r"""(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
@@ -26,12 +27,12 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return _toml_in(text.read_file(path, MAX_SETTINGS).text, path)
+    return _toml_in(decoding.read_file(path, MAX_SETTINGS).text, path)
 
 
 def read_model(model: type[M], path: Path, only: str | None = None) -> M:
     """A file that has not changed is not parsed again. With `only`, its other keys are passed over."""
-    content = text.read_file(path, MAX_SETTINGS).text
+    content = decoding.read_file(path, MAX_SETTINGS).text
     return cast(M, _parsed(model, content, path, only))
 
 
@@ -73,12 +74,15 @@ def validated(model: type[M], data: dict[str, Any], path: Path) -> M:
 
 def explain(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]:
     """What is wrong with one key, and the fix."""
-    key = text.one_line(".".join(str(part) for part in problem["loc"]), 80)
+    key = one_line(".".join(str(part) for part in problem["loc"]), 80)
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {key}.", suggest(str(problem["loc"][-1]), _keys_at(model, problem["loc"]))
+        known = _keys_at(model, problem["loc"])
+        meant = closest(str(problem["loc"][-1]), known)
+        hint = f"Did you mean {meant}?" if meant else f"Remove it. The keys are: {', '.join(known)}."
+        return f"unknown key {key}.", hint
     if problem["type"] == "missing":
         return f"{key} is missing.", "Add it."
-    value = "that" if key.endswith("api_key_env") else text.one_line(reprlib.repr(problem["input"]), 60)
+    value = "that" if key.endswith("api_key_env") else one_line(reprlib.repr(problem["input"]), 60)
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     reason = reason.replace("Input should", "It should").replace("valid tuple", "list")
     return f"{key} cannot be {value}.", f"{reason}."

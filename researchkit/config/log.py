@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from researchkit.config import private
-from researchkit.config.text import inert, one_line
-from researchkit.errors import ResearchKitError
+from researchkit.errors import Kind, ResearchKitError
+from researchkit.text.escaping import inert
+from researchkit.text.wording import one_line
 
 _logger = logging.getLogger("researchkit")
 
@@ -49,5 +50,7 @@ def internal_error(error: BaseException, folder: Path) -> ResearchKitError:
         private.write(path, report)
     except OSError:
         hint = "Please report this, with the traceback that RESEARCHKIT_LOG=debug prints."
-        return ResearchKitError(message, hint, kind="internal", exit_code=1)
-    return ResearchKitError(f"{message} The traceback is in {path}.", "Please report it.", kind="internal", exit_code=1)
+        return ResearchKitError(message, hint, kind=Kind.INTERNAL, exit_code=1)
+    return ResearchKitError(
+        f"{message} The traceback is in {path}.", "Please report it.", kind=Kind.INTERNAL, exit_code=1
+    )

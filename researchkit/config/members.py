@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from researchkit.config.endpoints import endpoint_names, row_of
-from researchkit.config.families import family_of
 from researchkit.config.paths import bundled_dir, settings_path
-from researchkit.config.vendors import data, vendor_named, vendor_of_model, vendors
+from researchkit.config.vendors import data, family_of, vendor_named, vendor_of_model, vendors
 from researchkit.errors import ResearchKitError, closest
 
 # A model id lands in a vendor's arguments, so it must not be able to pass for an option.

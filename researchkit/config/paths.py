@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import platformdirs
+
 from researchkit.errors import ResearchKitError
 
 PROJECT_FOLDER = ".researchkit"
@@ -14,7 +16,6 @@ def sessions_dir() -> Path:
 
 
 def config_dir() -> Path:
-    import platformdirs
 
     return platformdirs.user_config_path("researchkit")
 
@@ -24,7 +25,6 @@ def settings_path() -> Path:
 
 
 def cache_dir() -> Path:
-    import platformdirs
 
     return platformdirs.user_cache_path("researchkit")
 

@@ -52,7 +52,7 @@ def preset_specs(name: str, project: Path | None) -> Sequence[str]:
 
 
 def choose(choice: Choice, settings: Settings, project: Path) -> tuple[list[Member], list[Skipped]]:
-    """As they were named. `engine.preflight.choose` then applies `--max`."""
+    """As they were named. `engine.seating.choose_seats` then applies `--max`."""
     if choice.harnesses and choice.preset is not None:
         raise ResearchKitError("--harnesses and --preset both say whom to ask.", "Use one of them.")
     if choice.preset is not None:

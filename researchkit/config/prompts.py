@@ -1,19 +1,15 @@
-"""The prompts in `presets/prompts/`, and the framing of the material that goes into them."""
+"""The prompts, which are Jinja templates in `presets/prompts/`, and the framing of the material in them."""
 
 import html
 from functools import cache
-from string import Template
+
+import jinja2
 
 from researchkit.config.paths import bundled_dir
 
 
-@cache
-def _template(name: str) -> Template:
-    return Template((bundled_dir() / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip())
-
-
 def prompt(name: str, /, **values: object) -> str:
-    return _template(name).substitute(values)
+    return _templates().get_template(f"{name}.md").render(values).strip()
 
 
 def tagged(tag: str, body: str, /, **attributes: object) -> str:
@@ -24,5 +20,13 @@ def tagged(tag: str, body: str, /, **attributes: object) -> str:
     return f"<{tag}{named}>\n{body.removesuffix(chr(10))}\n</{tag}>"
 
 
-def paragraphs(*parts: str | None) -> str:
-    return "\n\n".join(part for part in parts if part)
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(bundled_dir() / "prompts"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters["tagged"] = lambda body, tag, **attributes: tagged(tag, body, **attributes)
+    return templates

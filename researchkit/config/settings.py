@@ -8,13 +8,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from researchkit.config import members, patterns
+from researchkit.config import members
 from researchkit.config.documents import Strict, read_model, read_toml, validated
 from researchkit.config.endpoints import Endpoints, row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import PROJECT_FOLDER, settings_path, within
 from researchkit.config.vendors import secret_patterns, vendor_named, vendors
 from researchkit.errors import ResearchKitError, closest, suggest
+from researchkit.text import patterns
 
 DEFAULT_TIMEOUT = 1800.0
 MAX_HIDDEN = 1000
@@ -34,6 +35,8 @@ def _pattern(pattern: str) -> str:
     for first, last in re.findall(r"\[[^\[\]]*?([^\[\]])-([^\[\]])", pattern):
         if first > last:
             raise ValueError(f"Mend the pattern: the range {first}-{last} runs backwards")
+    if not patterns.is_usable(pattern.strip()):
+        raise ValueError("Mend the pattern, and write a class such as [[:digit:]] as [0-9]")
     return pattern.strip()
 
 
@@ -48,7 +51,6 @@ class Settings(Strict):
     hide: Patterns = Field(default=(), max_length=MAX_HIDDEN)
     unhide: Patterns = Field(default=(), max_length=MAX_HIDDEN)
     sandbox: Literal["auto", "required", "off"] = "auto"
-    allow_unconfined: Harnesses = ()  # no member needs it any more; a config that has it still loads
     prefer_api_key: Harnesses = ()
     endpoints: Endpoints = {}  # noqa: RUF012 - pydantic copies it
 

@@ -1,40 +1,82 @@
-"""A turn as the JSON object that programs rely on. It may gain fields; it never loses one."""
+"""Turns and sessions as the JSON that programs rely on. It may gain fields; it never loses one."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from researchkit.modes import mode_of
-from researchkit.sessions.events import Answered, Event
-from researchkit.sessions.model import Header, Turn
+from pydantic import BaseModel
 
-Json = dict[str, Any]
+from researchkit.errors import Problem
+from researchkit.registry import mode_of
+from researchkit.sessions.events import AnswerStored, Event
+from researchkit.sessions.model import Answer, Header, Seat, Status, Turn
+from researchkit.sessions.search import Summary
+
+Json = dict[str, Any]  # on its way out of the program
+
+
+class TurnDocument(BaseModel):
+    """The fields of the mode's result join these."""
+
+    session_id: str
+    kind: str
+    turn: int
+    question: str
+    cwd: str
+    status: Status
+    started_at: str
+    finished_at: str | None
+    answers: list[Answer]
+    error: Problem | None
+    notices: list[str]
+    attachments: list[str]
+
+
+class SessionDocument(BaseModel):
+    session_id: str
+    kind: str
+    cwd: str
+    created_at: str
+    updated_at: str
+    turn_count: int
+    seats: list[Seat]
 
 
 def turn_json(session_id: str, kind: str, turn: Turn) -> Json:
-    public = turn.model_dump(
-        include={"turn", "question", "status", "answers", "cwd", "started_at", "finished_at", "error", "notices"}
-    )
-    attached = [item.name for item in turn.attachments]
-    result = turn.result
-    if turn.status == "running":
-        result = result | dict.fromkeys(mode_of(kind).provisional)
-    helpers = {
-        name: [each.model_dump() for each in answers] for name, answers in mode_of(kind).helpers_of(turn).items()
+    mode = mode_of(kind)
+    shown = {
+        "session_id": session_id,
+        "kind": kind,
+        "answers": turn.seat_answers,
+        "attachments": [item.name for item in turn.attachments],
     }
-    return {"session_id": session_id, "kind": kind, **public, "attachments": attached, **result, **helpers}
+    document = TurnDocument.model_validate(dict(turn) | shown).model_dump(mode="json")
+    document |= turn.result.model_dump()
+    if turn.status == "running" and mode.has_drafts:
+        document |= dict.fromkeys(mode.result.model_fields)
+    for field, name in mode.other_rounds.items():
+        document[field] = [answer.model_dump(mode="json") for answer in turn.in_round(name)]
+    return document
 
 
 def header_json(header: Header) -> Json:
-    return header.model_dump(include={"session_id", "kind", "cwd", "created_at", "updated_at", "turn_count", "seats"})
+    return SessionDocument.model_validate(dict(header)).model_dump()
 
 
 def session_json(header: Header, turns: Iterable[Turn]) -> Json:
     return header_json(header) | {"turns": [turn_json(header.session_id, header.kind, turn) for turn in turns]}
 
 
+def listing_json(summaries: Iterable[Summary]) -> list[Json]:
+    documents = [summary._asdict() for summary in summaries]
+    for document in documents:
+        if document["snippet"] is None:
+            del document["snippet"]
+    return documents
+
+
 def event_json(event: Event) -> Json:
-    if isinstance(event, Answered):
-        return {"type": event.type, "round": event.round, **event.answer.model_dump()}
+    if isinstance(event, AnswerStored):
+        return {"type": event.type, **event.answer.model_dump(mode="json")}
     return event.model_dump()
 
 

@@ -1,18 +1,23 @@
-"""A session as a document to send to somebody: its parts, and those as Markdown."""
+"""A session as a document to send to somebody: Markdown, or one HTML file that has no script and loads nothing."""
 
 import re
+from html import escape
 from pathlib import Path
+from string import Template
 from typing import NamedTuple
 
-from researchkit.config.paths import sessions_dir
-from researchkit.config.prompts import paragraphs
-from researchkit.config.text import counted, inert, one_line
-from researchkit.display import markdown, tables
+from markdown_it import MarkdownIt
+
+from researchkit.config.paths import bundled_dir, sessions_dir
+from researchkit.display import literals, markdown, tables
 from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import embedding, mode_of
-from researchkit.modes.prose import quoted
+from researchkit.modes.mode import MARKDOWN
+from researchkit.registry import mode_of
 from researchkit.sessions.model import Answer, Header, Turn
 from researchkit.sessions.store import Session
+from researchkit.text.escaping import inert
+from researchkit.text.markdown import fitted, harmless, quoted
+from researchkit.text.wording import counted, one_line, paragraphs
 
 FORMATS = ("md", "html")
 
@@ -48,16 +53,15 @@ def exported(session: Session, format_name: str) -> str:
     document = _document(session.header(), turns, damaged=len(damage))
     if format_name == "md":
         return _as_markdown(document)
-    from researchkit.display import html_page
 
-    return html_page.render(document)
+    return _as_html(document)
 
 
 class _Scrubber:
     """Takes this machine's folders out of a text."""
 
     def __init__(self, header: Header, turns: list[Turn]) -> None:
-        added = [*header.added_dirs, *(folder for turn in turns for folder in turn.policy.extra_dirs)]
+        added = [*header.added_dirs, *(folder for turn in turns for folder in turn.extra_dirs)]
         names = {str(Path.home()): "~", str(sessions_dir()): "sessions"}
         names |= {folder: Path(folder).name for folder in added}
         names |= dict.fromkeys([header.cwd, *(turn.cwd for turn in turns)], ".")
@@ -103,14 +107,16 @@ def _chapter(kind: str, turn: Turn, scrub: _Scrubber) -> Chapter:
     if turn.status != "done":
         facts.append(turn.status)
     error = turn.error.message if turn.error else None
-    answers = [*turn.answers, *(answer for answers in mode.helpers_of(turn).values() for answer in answers)]
+    answers = turn.seat_answers
+    if mode.answers_are == "raw":
+        answers += [answer for name in mode.other_rounds.values() for answer in turn.in_round(name)]
     return Chapter(
         title=f"Turn {turn.turn}",
         facts=scrub(" · ".join(facts)),
-        question=embedding.fitted(scrub(turn.question), below=3),
-        result=embedding.fitted(scrub(paragraphs(mode.markdown(turn), mode.appendix(result), error)), below=2),
+        question=fitted(scrub(turn.question), below=3),
+        result=fitted(scrub(paragraphs(mode.in_format(MARKDOWN, turn), mode.appendix(result), error)), below=2),
         cards=[_card(answer, scrub) for answer in answers if answer.status != "skipped"],
-        cards_are_raw=not (mode.answers_are_output or mode.answers_stand_in),
+        cards_are_raw=mode.answers_are == "raw",
     )
 
 
@@ -130,4 +136,45 @@ def _as_markdown(document: Document) -> str:
         for card in chapter.cards:
             if card.failed or not chapter.cards_are_raw:
                 parts += [f"### {card.title}", card.body, quoted(card.notes)]
-    return paragraphs(*map(embedding.harmless, parts)) + "\n"
+    return paragraphs(*map(harmless, parts)) + "\n"
+
+
+class _Renderer(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return url.lower().startswith(("https://", "http://"))
+
+
+_RENDERER = _Renderer("commonmark", {"html": False}).enable("table").disable("image")
+
+
+def _as_html(document: Document) -> str:
+    page = Template((bundled_dir() / "data" / "export.html").read_text(encoding="utf-8"))
+    chapters = "\n".join(map(_chapter_html, document.chapters))
+    return page.substitute(title=escape(document.title), facts=escape(document.facts), chapters=chapters)
+
+
+def _html(markdown: str) -> str:
+    return literals.restored(_RENDERER.render(literals.protected(markdown)), spelt=escape)
+
+
+def _chapter_html(chapter: Chapter) -> str:
+    cards = "\n".join(_card_html(card, is_raw=chapter.cards_are_raw) for card in chapter.cards)
+    answers = f'<div class="answers">\n{cards}\n</div>'
+    if chapter.cards_are_raw and chapter.cards:
+        answers = f"<details><summary>What each member replied</summary>\n{answers}\n</details>"
+    parts = [
+        f"<section>\n<h2>{escape(chapter.title)}</h2>",
+        f'<p class="facts">{escape(chapter.facts)}</p>',
+        f'<div class="question">{_html(chapter.question)}</div>',
+        f'<div class="result">{_html(chapter.result)}</div>',
+        answers,
+        "</section>",
+    ]
+    return "\n".join(parts)
+
+
+def _card_html(card: Card, *, is_raw: bool) -> str:
+    body = f"<pre>{escape(card.body)}</pre>" if is_raw and not card.failed else _html(card.body)
+    notes = "<br>".join(map(escape, card.notes))
+    style = "failed" if card.failed else "answered"
+    return f'<article class="{style}">\n<h3>{escape(card.title)}</h3>\n{body}<p class="facts">{notes}</p>\n</article>'

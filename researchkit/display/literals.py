@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from urllib.parse import quote
 
-from researchkit.modes.embedding import code_lines
+from researchkit.text.markdown import code_lines
 
 _STAND_INS = {"<": "\ufdd0", "&": "\ufdd1", "_": "\ufdd2"}  # noncharacters, which Unicode keeps for such use
 _TO_STAND_INS = str.maketrans(_STAND_INS)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from researchkit.config.prompts import paragraphs
-from researchkit.config.text import counted, one_line
 from researchkit.display import markup
-from researchkit.modes import embedding, mode_of
-from researchkit.modes.prose import citation_problems, dollars, duration, not_laid_out
+from researchkit.modes.mode import MARKDOWN, not_laid_out
+from researchkit.registry import mode_of
 from researchkit.sessions.events import Busy
 from researchkit.sessions.model import Answer, Turn
+from researchkit.text.markdown import closed, fitted
+from researchkit.text.wording import counted, dollars, duration, one_line, paragraphs
 
 _FILES_NAMED = 6
 
@@ -24,7 +24,7 @@ def title(answer: Answer) -> str:
 
 def footnotes(answer: Answer) -> list[str]:
     """The facts of an answer on one line, then its notes and each citation that failed."""
-    lines = [" · ".join(_facts(answer)), *answer.notes, *citation_problems(answer)]
+    lines = [" · ".join(_facts(answer)), *answer.notes, *answer.citation_problems]
     return [one_line(line, 600) for line in lines if line]
 
 
@@ -69,7 +69,7 @@ def fitted_body(answer: Answer, *, below: int) -> str:
         text = markup.with_plain_places(body(answer), answer.citations)
         if answer.failed_citations:
             text = markup.with_failures_marked(text, answer.citations, inline=True)
-        return embedding.fitted(text, below=below)
+        return fitted(text, below=below)
 
     return _or_as_written(fit, answer)
 
@@ -79,7 +79,7 @@ def section(answer: Answer) -> str:
         text = body(answer)
         if answer.failed_citations:
             text = markup.with_failures_marked(text, answer.citations, inline=False)
-        return embedding.closed(text)
+        return closed(text)
 
     notes = "\n".join(f"> {line}" for line in footnotes(answer))
     return paragraphs(f"## {title(answer)}", _or_as_written(mark, answer), notes)
@@ -93,22 +93,24 @@ def _or_as_written(render: Callable[[], str], answer: Answer) -> str:
 
 
 def unfinished(seat: str, busy: Busy) -> str:
-    text = embedding.closed(busy.text)
+    text = closed(busy.text)
     so_far = f"The end of what it has written so far:\n\n{text}" if busy.text.strip() else None
     return paragraphs(f"## {seat}", f"*running: {busy.doing}*", so_far)
 
 
 def whole_turn(kind: str, turn: Turn, *, verbose: bool = False) -> str:
     mode = mode_of(kind)
-    answers = [answer for answer in turn.answers if mode.shows(answer, verbose=verbose)]
+    answers = [answer for answer in turn.seat_answers if mode.shows(answer, verbose=verbose)]
     answers += mode.late_answers(turn, verbose=verbose)
-    error = f"{turn.error.message} {turn.error.hint}" if turn.error else None
-    return paragraphs(*map(section, answers), mode.markdown(turn), error, mode.appendix(mode.result_of(turn)))
+    error = str(turn.error) if turn.error else None
+    return paragraphs(
+        *map(section, answers), mode.in_format(MARKDOWN, turn), error, mode.appendix(mode.result_of(turn))
+    )
 
 
 def question(turn: Turn) -> str:
     attached = ", ".join(f"`{item.name}`" for item in turn.attachments)
     status = "" if turn.status == "done" else f" ({turn.status})"
     return paragraphs(
-        f"# Turn {turn.turn}{status}", embedding.closed(turn.question), f"Attached: {attached}" if attached else None
+        f"# Turn {turn.turn}{status}", closed(turn.question), f"Attached: {attached}" if attached else None
     )

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from researchkit.config.text import CODE_SPAN
-from researchkit.modes.embedding import in_prose
-from researchkit.project.citation_forms import Mention, mentions
-from researchkit.project.cited_commits import split_off_revision
+from researchkit.project.citing.commits import split_off_revision
+from researchkit.project.citing.forms import Mention, mentions
 from researchkit.sessions.model import Citation
+from researchkit.text.markdown import CODE_SPAN, in_prose
 
 # A link to lines of a file, such as [the cap](file:///app/retry.py#L3-L5) or [retry.py](retry.py:3:10).
 _LABEL = r"(?<!!)\[(?P<label>[^\[\]\n]{0,300})\]"

@@ -1,12 +1,11 @@
-"""Plain aligned columns. They need no rich, which would double the time that `--list` takes."""
+"""Plain aligned columns, for a terminal, a pipe or an agent."""
 
 import os
 from collections.abc import Sequence
 from datetime import datetime
 
-from researchkit.config.text import one_line
-from researchkit.display import streams
-from researchkit.sessions.index import Row
+from researchkit.sessions.search import Summary
+from researchkit.text.wording import one_line
 
 _QUESTION_ROOM = 40  # columns
 
@@ -19,10 +18,6 @@ def table(rows: Sequence[Sequence[str]], width: int | None = None) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def terminal_width() -> int | None:
-    return os.get_terminal_size(streams.STDOUT).columns if streams.is_terminal(streams.STDOUT) else None
-
-
 def local_time(stamp: str) -> str:
     try:
         return datetime.fromisoformat(stamp).astimezone().strftime("%Y-%m-%d %H:%M")
@@ -30,16 +25,16 @@ def local_time(stamp: str) -> str:
         return stamp
 
 
-def sessions(rows: Sequence[Row], *, with_kind: bool, width: int | None = None) -> str:
+def sessions(rows: Sequence[Summary], *, with_kind: bool, width: int | None = None) -> str:
     """A narrow terminal loses columns, least useful first, before the question is squeezed out."""
     columns = {
-        "ID": [row["session_id"] for row in rows],
-        "KIND": [row["kind"] for row in rows],
-        "UPDATED": [local_time(row["updated_at"]) for row in rows],
-        "TURNS": [str(row["turn_count"]) for row in rows],
-        "STATUS": [row["status"] for row in rows],
-        "FOLDER": [one_line(os.path.basename(row["cwd"]), 20) if width else row["cwd"] for row in rows],
-        "QUESTION": [row["title"] for row in rows],
+        "ID": [row.session_id for row in rows],
+        "KIND": [row.kind for row in rows],
+        "UPDATED": [local_time(row.updated_at) for row in rows],
+        "TURNS": [str(row.turn_count) for row in rows],
+        "STATUS": [row.status for row in rows],
+        "FOLDER": [one_line(os.path.basename(row.cwd), 20) if width else row.cwd for row in rows],
+        "QUESTION": [row.title for row in rows],
     }
     if not with_kind:
         del columns["KIND"]
@@ -47,12 +42,12 @@ def sessions(rows: Sequence[Row], *, with_kind: bool, width: int | None = None) 
         _narrow(columns, rows, width)
     heading, *lines = table([list(columns), *zip(*columns.values(), strict=True)], width).split("\n")
     for position, row in enumerate(rows):
-        if row.get("snippet"):
-            lines[position] += "\n    " + one_line(row["snippet"], (width or 1000) - 4)
+        if row.snippet:
+            lines[position] += "\n    " + one_line(row.snippet, (width or 1000) - 4)
     return "\n".join([heading, *lines])
 
 
-def _narrow(columns: dict[str, list[str]], rows: Sequence[Row], width: int) -> None:
+def _narrow(columns: dict[str, list[str]], rows: Sequence[Summary], width: int) -> None:
     def is_tight() -> bool:
         taken = sum(max(map(len, [name, *cells])) + 2 for name, cells in columns.items() if name != "QUESTION")
         return width - taken < _QUESTION_ROOM
@@ -68,5 +63,5 @@ def _narrow(columns: dict[str, list[str]], rows: Sequence[Row], width: int) -> N
         columns["UPDATED"] = [time.removeprefix(today).split(" ")[0] for time in columns["UPDATED"]]
 
 
-def _with_status(row: Row) -> str:
-    return str(row["title"]) if row["status"] == "done" else f"[{row['status']}] {row['title']}"
+def _with_status(row: Summary) -> str:
+    return row.title if row.status == "done" else f"[{row.status}] {row.title}"

@@ -4,12 +4,12 @@ import os
 import re
 from typing import NamedTuple
 
-from researchkit.config.patterns import MAX_LENGTH, Patterns
-from researchkit.config.text import counted
 from researchkit.door import arguments, pages
 from researchkit.door.view import View
 from researchkit.project import listing
 from researchkit.project.tree import OffLimits, Tree, lies_in
+from researchkit.text.patterns import MAX_LENGTH, Patterns
+from researchkit.text.wording import counted
 
 DEFAULT_FILES = 300
 _MOST_ALTERNATIVES = 200
@@ -18,7 +18,7 @@ _LAST_IS_WILD = re.compile(r"[*?][^/]*\Z")
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 
 
-class Selection(NamedTuple):
+class FileSet(NamedTuple):
     tree: Tree  # the project, or the added folder that holds the files
     names: list[str]  # in that tree
     prefix: str  # what makes a name one that the member can open
@@ -52,7 +52,7 @@ def about_absent_files(project: Tree, path: str) -> str:
     )
 
 
-def select(project: Tree, path: str, patterns: list[str]) -> Selection:
+def select(project: Tree, path: str, patterns: list[str]) -> FileSet:
     """The files under `path` that match. A pattern that starts with ! leaves files out."""
     if not path and patterns and patterns[0].startswith(("/", "../", "~/")):
         path, first_pattern = _split_at_wildcard(patterns[0])
@@ -61,9 +61,9 @@ def select(project: Tree, path: str, patterns: list[str]) -> Selection:
     prefix = "" if tree is project else f"{tree.root}/"
     if not tree.is_folder(relative):
         tree.content_of(relative)  # raises if there is no such file
-        return Selection(tree, names=[relative], prefix=prefix)
+        return FileSet(tree, names=[relative], prefix=prefix)
     wanted = [_from_the_root(pattern, tree) for pattern in patterns if pattern]
-    return Selection(tree, names=_matching_in_folder(tree, relative, wanted), prefix=prefix)
+    return FileSet(tree, names=_matching_in_folder(tree, relative, wanted), prefix=prefix)
 
 
 def _from_the_root(pattern: str, tree: Tree) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from researchkit.config import text
 from researchkit.config.paths import real_path, repository_root
 from researchkit.door import arguments, pages, reading
 from researchkit.door.record import Record
@@ -14,11 +13,12 @@ from researchkit.door.view import View
 from researchkit.project import contents, masking
 from researchkit.project.contents import Block
 from researchkit.project.diff.files import ChangedFile, Omission, changed_files
-from researchkit.project.diff.span import Span, empty_tree
+from researchkit.project.diff.span import commit_named, of_commits, split_range
 from researchkit.project.git import Git
 from researchkit.project.masking import Mask
 from researchkit.project.snapshot import INDEX, Snapshot
 from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
+from researchkit.text.wording import one_line
 
 DEFAULT_COMMITS = 30
 DEFAULT_BLAMED = 400
@@ -36,11 +36,6 @@ class _Place(NamedTuple):
     relative: str
 
 
-class _Comparison(NamedTuple):
-    span: Span
-    heading: bytes  # the commit's message, or the commits of the range
-
-
 def log(view: View, call: arguments.Log) -> str:
     place = _place(view, call.path)
     if not call.revision and place.git.commit("HEAD") is None:
@@ -48,7 +43,7 @@ def log(view: View, call: arguments.Log) -> str:
     limit = min(call.limit or DEFAULT_COMMITS, _MOST_COMMITS)
     output = _run_log(place, call, max_count=call.offset + limit + 1)  # one more tells whether there is a next page
     lines = contents.lines_of(masking.masked(output.decode(errors="replace")))
-    rows = (text.one_line(line, width=300) for line in lines)
+    rows = (one_line(line, width=300) for line in lines)
     page = pages.page_from(rows, offset=call.offset, limit=limit)
     nothing = "No commit matches. path is a file or a folder, and takes no wildcards."
     return page.text(when_empty=nothing) + _shallow_warning(place.git)
@@ -162,26 +157,17 @@ def _version_of(view: View, record: Record, revision: str, path: str, first: int
 
 def _commit_and_diff(view: View, record: Record, revision: str, path: str) -> str:
     git, tree, relative = _place(view, path)
-    comparison = _comparison(git, revision)
+    span = of_commits(git, revision)._replace(head=None)
+    if ".." in revision:
+        heading = git.run(*_LOG, _ONE_LINE_FORMAT, "--max-count=100", f"{span.start}..{span.end}", "--")
+    else:
+        heading = git.run(*_LOG, _FULL_FORMAT, "-1", str(span.end), "--")
     top = Git(real_path(git.line("rev-parse", "--show-toplevel")))
-    files = (file for file in changed_files(tree, top, comparison.span) if _is_asked_for(file, relative))
+    files = (file for file in changed_files(tree, top, span) if _is_asked_for(file, relative))
     patches = _patches(view, record, tree, files)
     if not patches:
         patches = [f"[Nothing changed in {relative or 'the project'}. A file may have had another name then.]"]
-    return masking.masked(comparison.heading.decode(errors="replace")) + "".join(patches)
-
-
-def _comparison(git: Git, revision: str) -> _Comparison:
-    """A merge is compared with its first parent, and a range from its merge base."""
-    if ".." in revision:
-        start, end = re.split(r"\.{2,3}", _range(git, revision))
-        start = git.line("merge-base", start, end)
-        heading = git.run(*_LOG, _ONE_LINE_FORMAT, "--max-count=100", f"{start}..{end}", "--")
-    else:
-        end = _commit(git, revision)
-        start = git.commit(f"{end}^") or _before_the_first_commit(git)
-        heading = git.run(*_LOG, _FULL_FORMAT, "-1", end, "--")
-    return _Comparison(Span(start, end, head=None), heading)
+    return masking.masked(heading.decode(errors="replace")) + "".join(patches)
 
 
 def _is_asked_for(file: ChangedFile, relative: str) -> bool:
@@ -229,12 +215,6 @@ def _is_below(path: Path, folder: Path) -> bool:
     return path.is_relative_to(folder) and path != folder
 
 
-def _before_the_first_commit(git: Git) -> str:
-    if git.is_shallow():
-        raise OffLimits("the oldest commit of a shallow clone, so what it changed is not known")
-    return empty_tree(git)
-
-
 def _place(view: View, path: str) -> _Place:
     tree, relative = view.tree.locate(path)
     root = repository_root(tree.root / relative)
@@ -254,17 +234,11 @@ def _tip(tree: Tree) -> str:
 
 
 def _commit(git: Git, revision: str) -> str:
-    commit = None
-    if revision and ":" not in revision:
-        commit = git.commit(revision)
-    if commit is None:
-        raise OffLimits(f"{text.one_line(revision, 80)!r} is not a commit")
-    return commit
+    if ":" in revision:  # it would name a file, or search the messages
+        raise OffLimits(f"{one_line(revision, 80)!r} is not a commit")
+    return commit_named(git, revision)
 
 
 def _range(git: Git, revision: str) -> str:
-    separator = "..." if "..." in revision else ".."
-    start, dots, end = revision.partition(separator)
-    if not dots:
-        return _commit(git, start)
-    return _commit(git, start or "HEAD") + dots + _commit(git, end or "HEAD")
+    first, dots, last = split_range(revision)
+    return (_commit(git, first) + dots if first else "") + _commit(git, last)

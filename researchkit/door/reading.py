@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from researchkit.config.text import MIB, counted
 from researchkit.door import arguments, pages
 from researchkit.door.record import Reading, Record
-from researchkit.door.view import Opened, View
+from researchkit.door.view import OpenFile, View
 from researchkit.project import contents, pdf
 from researchkit.project.contents import MAX_IMAGE, Block
 from researchkit.project.tree import OffLimits
+from researchkit.text.decoding import MIB
+from researchkit.text.wording import counted
 
 DEFAULT_LINES = 2000
 MAX_LINE = 2000  # characters shown of a line, unless a column is asked for
@@ -23,7 +24,7 @@ class Image(NamedTuple):
 
 
 class _TextFile(NamedTuple):
-    opened: Opened
+    opened: OpenFile
     digest: str
     whole: str | None  # None for a file that has to be streamed
 
@@ -62,7 +63,7 @@ def read(view: View, record: Record, call: arguments.Read, *, sees_images: bool)
     return f"The file has {counted(count, 'line')}, so no line {first}."
 
 
-def _load_text(opened: Opened) -> _TextFile:
+def _load_text(opened: OpenFile) -> _TextFile:
     content = contents.whole(opened.path)
     digest = contents.digest(opened.path, content)
     if content is None:
@@ -70,7 +71,7 @@ def _load_text(opened: Opened) -> _TextFile:
     return _TextFile(opened, digest, whole=opened.mask(contents.decoded(content)))
 
 
-def _load_pdf(opened: Opened) -> _TextFile:
+def _load_pdf(opened: OpenFile) -> _TextFile:
     return _TextFile(opened, digest=contents.digest(opened.path), whole=opened.mask(pdf.text_of(opened.path)))
 
 
@@ -100,7 +101,7 @@ def numbered(blocks: Iterable[Block], first: int, column: int = 1) -> Iterator[s
             yield f"{number}\t{pages.clipped(line, start, width)}"
 
 
-def _image(opened: Opened, media_type: str, record: Record, *, sees_images: bool) -> Image:
+def _image(opened: OpenFile, media_type: str, record: Record, *, sees_images: bool) -> Image:
     if not sees_images:
         raise OffLimits("an image, which you cannot be shown. Say so if it matters to your answer")
     content = contents.whole(opened.path)

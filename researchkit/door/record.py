@@ -3,7 +3,7 @@
 import threading
 from typing import NamedTuple
 
-from researchkit.config.text import MIB
+from researchkit.text.decoding import MIB
 
 _MOST_KEPT = 32 * MIB  # characters of the files that one member read
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from researchkit.door import arguments, finding, pages, ripgrep
 from researchkit.door.expressions import Expression
 from researchkit.door.record import Record
-from researchkit.door.view import Opened, View
+from researchkit.door.view import OpenFile, View
 from researchkit.project import contents, pdf
 from researchkit.project.contents import Block
 from researchkit.project.masking import Mask
@@ -44,7 +44,7 @@ _ENDINGS_BY_TYPE = {
 
 
 class _File(NamedTuple):
-    opened: Opened
+    opened: OpenFile
     blocks: Iterable[Block]
 
 
@@ -75,7 +75,7 @@ def _escaped(literal: str) -> str:
 def _files(view: View, call: arguments.Grep, expression: Expression) -> Iterator[_File]:
     if not view.has_project and call.path in ("", "."):
         for name, path in view.attachments.items():
-            opened = Opened(name, path)
+            opened = OpenFile(name, path)
             yield _File(opened, _blocks_of_named(opened))
     elif _is_one_file(view, call.path):
         opened = view.open(call.path)
@@ -93,7 +93,7 @@ def _is_one_file(view: View, path: str) -> bool:
     return not tree.is_folder(relative)
 
 
-def _selection(view: View, call: arguments.Grep) -> finding.Selection:
+def _selection(view: View, call: arguments.Grep) -> finding.FileSet:
     """The files that the call's path, glob, exclude and type leave to be searched."""
     patterns = []
     if call.glob:
@@ -106,10 +106,10 @@ def _selection(view: View, call: arguments.Grep) -> finding.Selection:
         names = finding.matching(names, folder="", patterns=[f"*.{endings}"])
     if not names and (call.glob or call.type):
         raise OffLimits("no file fits that glob or type, so nothing was searched" + _about_absent_files(view, call))
-    return finding.Selection(tree, names, prefix)
+    return finding.FileSet(tree, names, prefix)
 
 
-def _files_with_a_match(view: View, selection: finding.Selection, expression: Expression) -> Iterator[_File]:
+def _files_with_a_match(view: View, selection: finding.FileSet, expression: Expression) -> Iterator[_File]:
     tree, names, prefix = selection
     tree.prepare(names)
     for name in ripgrep.candidates(tree.folder, names, expression):
@@ -118,14 +118,14 @@ def _files_with_a_match(view: View, selection: finding.Selection, expression: Ex
             if blocks is not None:
                 # This refuses what is hidden, and a link that leads out.
                 path = view.tree.file(prefix + name if prefix else f"./{name}")
-                yield _File(Opened(prefix + name, path), blocks)
+                yield _File(OpenFile(prefix + name, path), blocks)
         except TimeoutError:  # it is an OSError too
             raise
         except (OSError, OffLimits):
             continue
 
 
-def _blocks_of_named(opened: Opened) -> Iterator[Block]:
+def _blocks_of_named(opened: OpenFile) -> Iterator[Block]:
     media_type = contents.media_type_of(opened.path)
     if media_type == contents.PDF:
         yield Block(first_line=1, text=opened.mask(pdf.text_of(opened.path)))

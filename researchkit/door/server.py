@@ -18,9 +18,9 @@ from anyio.abc import SocketStream, TaskGroup, UNIXSocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from researchkit.config import log
-from researchkit.config.text import MIB
-from researchkit.door.tools import Activity, Json, Tools, text_part
+from researchkit.door.tools import Json, Tools, ToolUse, text_part
 from researchkit.process.threads import in_thread
+from researchkit.text.decoding import MIB
 
 _SOCKET = "door"
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # of MCP, that open with `initialize`
@@ -51,7 +51,7 @@ def relay(folder: Path) -> list[str]:
 
 
 class Door:
-    def __init__(self, tools: Tools, folder: Path, on_call: Callable[[Activity], Awaitable[str | None]]) -> None:
+    def __init__(self, tools: Tools, folder: Path, on_call: Callable[[ToolUse], Awaitable[str | None]]) -> None:
         """It listens from now on. `on_call` hears of each call, and may give a sentence to add to its reply."""
         self._tools = tools
         self._on_call = on_call

@@ -1,24 +1,25 @@
 """The tools as one member has them: what it is told about them, and one call from its arguments to its reply."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from researchkit.config import log
-from researchkit.config.text import one_line, well_formed
 from researchkit.config.vendors import data, signature
+from researchkit.door import arguments, finding, history, reading, searching
+from researchkit.door.reading import Image
 from researchkit.door.record import Record
 from researchkit.door.view import View
 from researchkit.errors import ResearchKitError
 from researchkit.project.tree import OffLimits
+from researchkit.text.escaping import well_formed
+from researchkit.text.wording import one_line
 
 Json = dict[str, Any]
-_LOADED_LATE = "researchkit.door.calls"  # so that the CLI starts sooner
 
 
-class Activity(NamedTuple):
+class ToolUse(NamedTuple):
     verb: str
     target: str
 
@@ -35,30 +36,28 @@ class Tools:
 
     def warm_up(self) -> None:
         """Do what the first call and the check of the answer would wait for, while the model is still thinking."""
-        import_module(_LOADED_LATE)
 
         if self._view.has_project:
             self._view.tree.secrets.aliases()
             self._view.tree.names  # noqa: B018
             self._view.tree.absent  # noqa: B018
 
-    def activity(self, name: str, given: Json) -> Activity:
+    def activity(self, name: str, given: Json) -> ToolUse:
         verb = data("tools")[name]["verb"] if name in self._names else "refused"
         texts = (value for value in given.values() if isinstance(value, str) and value)
         first_text = next(texts, "")
         target = str(given.get("pattern") or given.get("revision") or first_text)
         if self._view.has_project and target.startswith("/"):
             target = self._view.tree.shown(target)
-        return Activity(verb, well_formed(target))
+        return ToolUse(verb, well_formed(target))
 
     def call(self, name: str, given: Json) -> Json:
         """Blocks. It never raises: whatever goes wrong costs only this call."""
-        from researchkit.door import calls
 
         if name not in self._names:
             return _failed(f"There is no tool {name}. You have {', '.join(self._names)}.")
         try:
-            reply = calls.run(name, given, self._view, self._record, sees_images=self._sees_images)
+            reply = _run(name, given, self._view, self._record, sees_images=self._sees_images)
         except ValidationError as error:
             problem = error.errors()[0]
             argument = ".".join(map(str, problem["loc"]))
@@ -96,3 +95,19 @@ def _listed(name: str) -> Json:
         "inputSchema": {"type": "object", "properties": properties},
         "annotations": {"readOnlyHint": True, "openWorldHint": False},
     }
+
+
+def _run(name: str, given: dict[str, Any], view: View, record: Record, *, sees_images: bool) -> str | Image:
+    match name:
+        case "read":
+            return reading.read(view, record, arguments.Read.model_validate(given), sees_images=sees_images)
+        case "glob":
+            return finding.glob(view, arguments.Glob.model_validate(given))
+        case "grep":
+            return searching.grep(view, record, arguments.Grep.model_validate(given))
+        case "log":
+            return history.log(view, arguments.Log.model_validate(given))
+        case "blame":
+            return history.blame(view, record, arguments.Blame.model_validate(given))
+        case _:
+            return history.show(view, record, arguments.Show.model_validate(given))

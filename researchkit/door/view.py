@@ -3,19 +3,17 @@
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from researchkit.project import masking
+from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.masking import Mask
 from researchkit.project.tree import Missing, OffLimits, Tree
-
-if TYPE_CHECKING:
-    from researchkit.project.history_secrets import HistorySecrets
 
 ATTACHMENT = "attachment:"
 
 
-class Opened(NamedTuple):
+class OpenFile(NamedTuple):
     name: str  # as the member should call it
     path: Path
     mask: Mask = masking.masked
@@ -39,24 +37,23 @@ class View:
             raise OffLimits(f"you can open only these attachments: {', '.join(self.attachments)}")
         return self._tree
 
-    def attachment(self, path: str) -> Opened | None:
+    def attachment(self, path: str) -> OpenFile | None:
         """A model may leave the prefix out, which is understood unless the path could be the project's."""
         file_name = path.removeprefix(ATTACHMENT).rpartition("/")[2]
         name = ATTACHMENT + file_name
         if name not in self.attachments:
             return None
         if path.startswith(ATTACHMENT) or not self._means_the_project(path):
-            return Opened(name, self.attachments[name])
+            return OpenFile(name, self.attachments[name])
         return None
 
-    def open(self, path: str) -> Opened:
+    def open(self, path: str) -> OpenFile:
         if attachment := self.attachment(path):
             return attachment
         name = self.tree.name_of(path)
-        return Opened(name, path=self.tree.file(path), mask=self.tree.mask_for(name))
+        return OpenFile(name, path=self.tree.file(path), mask=self.tree.mask_for(name))
 
-    def past_of(self, tree: Tree) -> "HistorySecrets":
-        from researchkit.project.history_secrets import HistorySecrets
+    def past_of(self, tree: Tree) -> HistorySecrets:
 
         with self._lock:
             if tree.root not in self._pasts:

@@ -1,26 +1,30 @@
 """One run of a vendor CLI, folded into one ending."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import anyio
 
 from researchkit.config import log
 from researchkit.config.prompts import prompt
-from researchkit.config.text import MIB, one_line, well_formed
 from researchkit.config.vendors import same_model
 from researchkit.door.server import Door
-from researchkit.door.tools import Activity, Tools
-from researchkit.engine import records
+from researchkit.door.tools import Tools, ToolUse
+from researchkit.engine import vendor_files
+from researchkit.engine.launch import Staged
 from researchkit.engine.retries import Retries
-from researchkit.engine.staging import Staged
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses import events
 from researchkit.harnesses.events import Answered, Ending, Event, Failed
-from researchkit.harnesses.failures import LOST_TOOLS, NO_TOOLS, SANDBOXED, Failure
+from researchkit.harnesses.failures import LOST_TOOLS, NO_TOOLS, SANDBOXED
 from researchkit.harnesses.unparsed import UNPARSED_CALL, holds_a_call
 from researchkit.process import network
 from researchkit.process.supervisor import MAX_LINE, MAX_OUTPUT, Child
 from researchkit.process.threads import in_thread
+from researchkit.text.decoding import MIB
+from researchkit.text.escaping import well_formed
+from researchkit.text.wording import one_line
 
 OS_LAYER = "the OS layer"  # what is rejected, when the sandbox cannot start this CLI
 _STREAM_LAG = 0.3
@@ -106,7 +110,7 @@ class Attempt:
     def _may_be_another_model(self) -> bool:
         return self._exact and (self.model is None or self.substitution is not None)
 
-    def abandon(self, failure: Failure) -> Failed:
+    def abandon(self, failure: Problem) -> Failed:
         """Stop the CLI, keeping what it has said."""
         failed = Failed(failure, self._reader.said)
         self._end(failed)
@@ -127,12 +131,12 @@ class Attempt:
         self._log("exits with status %s", code)
         if self._child.overflowed:
             caps = f"{MAX_OUTPUT // MIB} MiB in all or {MAX_LINE // MIB} MiB in one line"
-            self._end(Failed(Failure("too_large", f"It printed more than {caps}.", "Ask for a shorter answer.")))
+            self._end(Failed(Problem(Kind.TOO_LARGE, f"It printed more than {caps}.", "Ask for a shorter answer.")))
         if self._sandbox_complaint and not self._has_output:
             notice = f"It could not be started under the OS layer ({self._sandbox_complaint})."
             self._end(events.Rejected(OS_LAYER, lasts=False, notice=notice))
         if self._unconfirmed:
-            reading = partial(records.lines_newest_first, self._staged.request.state)
+            reading = partial(vendor_files.lines_newest_first, self._staged.request.state)
             self.spent = await in_thread(partial(self._reader.spent, reading)) or self.spent
             self._end(await in_thread(partial(self._reader.confirm, self._unconfirmed, reading)))
         return self._end(self._reader.exited(code))
@@ -142,10 +146,10 @@ class Attempt:
             return await self._child.run()
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else error
-            self._end(self._reader.fail("vendor", f"It could not be started: {reason}."))
+            self._end(self._reader.fail(Kind.VENDOR, f"It could not be started: {reason}."))
             return None
 
-    async def _on_call(self, activity: Activity) -> str | None:
+    async def _on_call(self, activity: ToolUse) -> str | None:
         """A call of one of our tools. Returns what the model should be told with its result."""
         self._progressed(f"{activity.verb} {activity.target}")
         limit = self._staged.request.max_turns
@@ -171,11 +175,11 @@ class Attempt:
         if doing:
             self._report(one_line(well_formed(doing), 120))
 
-    def _journal(self) -> records.Journal | None:
+    def _journal(self) -> vendor_files.Journal | None:
         pattern = self._staged.launch.journal
-        return records.Journal(self._staged.request.state, pattern) if pattern else None
+        return vendor_files.Journal(self._staged.request.state, pattern) if pattern else None
 
-    async def _watch(self, journal: records.Journal | None) -> None:
+    async def _watch(self, journal: vendor_files.Journal | None) -> None:
         while True:
             await anyio.sleep(_WATCH)
             if self._is_over:
@@ -267,32 +271,32 @@ class Attempt:
         if asked and not any(same_model(name, model) for name in (asked, *self._staged.launch.model_names)):
             self.substitution = f"{model} was used in place of {asked}."
             if self._exact:
-                self._end(self._reader.fail("model", self.substitution)._replace(text=""))
+                self._end(self._reader.fail(Kind.MODEL, self.substitution)._replace(text=""))
 
     def _retry(self, event: events.Retrying) -> None:
         """Gives up only on news of a failure: a CLI that has gone quiet may have a model that is thinking."""
         self._last_output = anyio.current_time()
-        if event.failure.kind == "network" and network.restricted():
-            self.abandon(event.failure._replace(is_transient=False))
-        elif final := self._retries.cli_retries(event.failure, event.delay, anyio.current_time()):
+        if event.problem.kind == Kind.NETWORK and network.restricted():
+            self.abandon(replace(event.problem, is_transient=False))
+        elif final := self._retries.cli_retries(event.problem, event.delay, anyio.current_time()):
             self.abandon(final)
         else:
-            self._report(f"retrying: {event.status or event.failure.kind}")
+            self._report(f"retrying: {event.status or event.problem.kind}")
 
     def _end(self, ending: Ending) -> None:
         if self._ending is not None:
             return
         receipt = self._staged.launch.receipt
         if isinstance(ending, Answered) and receipt and not receipt.exists():
-            ending = self._reader.fail("unsafe", "This build did not load the prompt from its private file.")
+            ending = self._reader.fail(Kind.UNSAFE, "This build did not load the prompt from its private file.")
         if isinstance(ending, Answered) and holds_a_call(ending.text, self._staged.request.tools):
             ending = Failed(UNPARSED_CALL, ending.text)
         if isinstance(ending, Answered) and self._door and not self._door.was_listed:
             ending = Failed(NO_TOOLS)
         if isinstance(ending, Answered) and self._door and self._door.is_cut_off:
             ending = self._after_losing_its_tools(ending, self._door)
-        if isinstance(ending, Failed) and ending.failure.kind == "network" and network.restricted():
-            ending = Failed(SANDBOXED._replace(message=f"{SANDBOXED.message} {ending.failure.message}"), ending.text)
+        if isinstance(ending, Failed) and ending.problem.kind == Kind.NETWORK and network.restricted():
+            ending = Failed(replace(SANDBOXED, message=f"{SANDBOXED.message} {ending.problem.message}"), ending.text)
         self._ending = ending
         self._child.stop(self._staged.grace if isinstance(ending, Answered) else 0)
         self._ended.set()

@@ -1,6 +1,5 @@
 """Deciding what the operating system lets one member see and change."""
 
-import contextlib
 import os
 import re
 import sys
@@ -9,12 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from researchkit.config.paths import real_path
-from researchkit.config.settings import Settings, load_settings
+from researchkit.config.settings import Settings
 from researchkit.engine.installed import Installed
 from researchkit.engine.workspace import Workspace
-from researchkit.errors import ResearchKitError
-from researchkit.harnesses.contract import CannotLaunch, Launch, Request
-from researchkit.harnesses.failures import Failure
+from researchkit.errors import Kind, ResearchKitError
+from researchkit.harnesses.contract import Launch, Request
 from researchkit.process import programs, sandbox
 from researchkit.process.sandbox import Confinement, Sandbox
 from researchkit.project import git
@@ -30,18 +28,8 @@ _probing = threading.Lock()
 def os_layer(settings: Settings) -> Sandbox:
     if settings.sandbox == "off":
         return Sandbox("sandbox", None, 'the config has sandbox = "off"', "Remove that setting to have it.")
-    with _probing:
+    with _probing:  # members ask at once, and it is probed once
         return sandbox.probe()
-
-
-def probe_early() -> None:
-    """So that `os_layer` has its answer by the time that a member needs it."""
-
-    def probe() -> None:
-        with contextlib.suppress(ResearchKitError):  # the turn itself reports a config that cannot be read
-            os_layer(load_settings())
-
-    threading.Thread(target=probe, daemon=True).start()
 
 
 def require_layers(settings: Settings) -> list[str]:
@@ -50,7 +38,7 @@ def require_layers(settings: Settings) -> list[str]:
     if layer.problem is None:
         return ["vendor", "os"]
     if settings.sandbox == "required":
-        raise CannotLaunch(Failure("unsafe", f"The config requires the OS layer, and {layer.problem}.", layer.fix))
+        raise ResearchKitError(f"The config requires the OS layer, and {layer.problem}.", layer.fix, kind=Kind.UNSAFE)
     return ["vendor"]
 
 

@@ -7,28 +7,27 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
-from researchkit.config.members import Member
-from researchkit.config.prompts import paragraphs, tagged
-from researchkit.config.redaction import Redactor
+from researchkit.config.prompts import prompt
 from researchkit.door.record import Record
 from researchkit.door.tools import Tools
-from researchkit.engine import briefing, resuming, shapes, transcript
+from researchkit.engine import replies, resuming, transcript
 from researchkit.engine.attempt import OS_LAYER, Attempt
 from researchkit.engine.confinement import os_layer, require_layers
-from researchkit.engine.context import TurnContext
-from researchkit.engine.draft import Draft
+from researchkit.engine.context import Draft, TurnContext
 from researchkit.engine.installed import Installed
-from researchkit.engine.question import Question
-from researchkit.engine.requests import request_for
+from researchkit.engine.launch import Staged, request_for, stage
+from researchkit.engine.plan import Call
+from researchkit.engine.prompt import Briefing, brief, prompt_limit, too_long
 from researchkit.engine.retries import Retries
-from researchkit.engine.staging import Staged, stage
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.contract import Request
 from researchkit.harnesses.events import Answered, Ending, Failed, Gone, Rejected
-from researchkit.harnesses.failures import Failure, failure
+from researchkit.harnesses.failures import problem_of
 from researchkit.process.threads import in_thread
 from researchkit.sessions import events
 from researchkit.sessions.model import Answer, Memory
 from researchkit.sessions.store import VendorSession
+from researchkit.text.redaction import Redactor
 
 _SHORTER_BRIEFINGS = 3  # each with a third of the last one's transcript
 _SHORTEST_TRANSCRIPT = 6000  # characters; to leave out less would not help
@@ -39,23 +38,22 @@ class Dialogue:
 
     _installed: Installed
 
-    def __init__(
-        self, context: TurnContext, question: Question, placeholder: Answer, member: Member, draft: Draft
-    ) -> None:
+    def __init__(self, context: TurnContext, call: Call, draft: Draft) -> None:
         self._context = context
-        self._question = question
-        self._policy = question.policy
-        self._placeholder = placeholder
-        self._seat = placeholder.seat
-        self._member = member
+        self._call = call
+        self._policy = call.policy
+        self._seat = call.seat
+        self._member = call.member
+        self._folder = context.session.vendor_dir(call.name)
         self._draft = draft
         self._attempt: Attempt | None = None
         self._retries = Retries(anyio.current_time())
-        self._prompt_limit = briefing.prompt_limit(member.harness)
-        self._briefed: briefing.Briefing | None = None
+        self._limit = prompt_limit(call.member.harness)  # characters
+        self._setting = resuming.frozen_setting(call.policy, context.workspace)
+        self._briefed: Briefing | None = None
         self.memory = Memory()
         self.has_memory = False  # the stored one has been read, so `memory` may replace it
-        self.view = context.workspace.view(question.policy)
+        self.view = context.workspace.view(call.policy)
         self.record = Record()
         self.sees_images = True
         self.takes_pictures = False
@@ -67,10 +65,10 @@ class Dialogue:
         return self._attempt.said if self._attempt else ""
 
     @property
-    def latest_fault(self) -> Failure | None:
+    def latest_fault(self) -> Problem | None:
         return self._retries.latest
 
-    def abandon(self, reason: Failure) -> Failed:
+    def abandon(self, reason: Problem) -> Failed:
         """Stop the CLI, if one is running, and keep what it has said."""
         return self._attempt.abandon(reason) if self._attempt else Failed(reason)
 
@@ -84,7 +82,7 @@ class Dialogue:
             self._forget(f"{self._member.harness} no longer has the session")
             ending = await self._ask_briefed(processes)
         elif isinstance(ending, Failed) and self._may_be_its_session(ending):
-            ending = await self._ask_in_a_new_session(processes, ending.failure)
+            ending = await self._ask_in_a_new_session(processes, ending.problem)
         return await self._with_shorter_briefings(processes, ending)
 
     def _may_be_its_session(self, failed: Failed) -> bool:
@@ -92,20 +90,20 @@ class Dialogue:
         attempt = self._attempt
         if not self.memory.vendor_id or attempt is None or attempt.overflowed:
             return False
-        if failed.failure.kind == "too_large":
+        if failed.problem.kind == Kind.TOO_LARGE:
             return True
-        was_refused_at_once = not attempt.has_begun and not failed.failure.is_transient and not self.latest_fault
-        return failed.failure.kind == "vendor" and was_refused_at_once
+        was_refused_at_once = not attempt.has_begun and not failed.problem.is_transient and not self.latest_fault
+        return failed.problem.kind == Kind.VENDOR and was_refused_at_once
 
-    async def _ask_in_a_new_session(self, processes: TaskGroup, refusal: Failure) -> Ending:
+    async def _ask_in_a_new_session(self, processes: TaskGroup, refusal: Problem) -> Ending:
         """If that fails in the same way the session was not to blame, and it is kept."""
         assert self._attempt
         kept = self.memory
         notes = list(self._draft.notes)
         await self._attempt.closed.wait()
         if self._attempt.vendor_id is None:  # the CLI could not even open what it had stored
-            await in_thread(partial(shutil.rmtree, self._context.session.vendor_dir(self._seat), ignore_errors=True))
-        is_full = refusal.kind == "too_large"
+            await in_thread(partial(shutil.rmtree, self._folder, ignore_errors=True))
+        is_full = refusal.kind == Kind.TOO_LARGE
         state = "was full" if is_full else f"could not be used ({self.redact(refusal.message)})"
         self._forget(f"its session with {self._member.harness} {state}")
         ending = await self._ask_briefed(processes)
@@ -118,20 +116,19 @@ class Dialogue:
     async def _with_shorter_briefings(self, processes: TaskGroup, ending: Ending) -> Ending:
         """The transcript itself may be more than a small model takes. The briefing says what it leaves out."""
         for _ in range(_SHORTER_BRIEFINGS):
-            is_too_large = isinstance(ending, Failed) and ending.failure.kind == "too_large"
+            is_too_large = isinstance(ending, Failed) and ending.problem.kind == Kind.TOO_LARGE
             briefed = self._briefed
             if not is_too_large or briefed is None or briefed.transcript_size < _SHORTEST_TRANSCRIPT:
                 break
             self._draft.notes = [note for note in self._draft.notes if note not in briefed.notes]
-            self._prompt_limit = len(briefed.prompt) - briefed.transcript_size * 2 // 3
+            self._limit = len(briefed.text) - briefed.transcript_size * 2 // 3
             ending = await self._ask_briefed(processes)
         return ending
 
-    async def follow_up(self, processes: TaskGroup, text: str, *, its_reply: str) -> Ending:
-        """A member with no session to resume is first reminded of the question, and of its reply."""
-        if not self.memory.vendor_id:
-            briefed = await in_thread(self._briefing)
-            text = paragraphs(briefed.prompt, tagged("your_reply", its_reply), text)
+    async def ask_for_repair(self, processes: TaskGroup, reply: str, problem: str) -> Ending:
+        reminder = None if self.memory.vendor_id or self._briefed is None else self._briefed.text
+        schema = replies.schema_of(self._call.shape)
+        text = prompt("repair", reminder=reminder, reply=reply, problem=problem, schema=schema)
         return await self._send_with_retries(processes, text)
 
     async def _prepare(self) -> None:
@@ -149,10 +146,8 @@ class Dialogue:
         if self._installed.version is None:
             self._draft.notes.append("Its version could not be read, so it was not checked.")
 
-        settings = resuming.frozen_settings(self._policy, self._context.workspace)
-        if reason := resuming.reason_to_rebuild(self.memory, settings, harness):
-            self._forget(reason)
-        self.memory.setting = settings[0]
+        if self.memory.vendor_id and self.memory.setting not in ("", self._setting):
+            self._forget("its folder or instructions have changed")
 
     def _safe_cli(self) -> Installed:
         installed = Installed(self._member.harness, self._context.settings)
@@ -170,27 +165,14 @@ class Dialogue:
         self._draft.requested_model = self.memory.model
 
     def _forget(self, reason: str) -> None:
-        kept = self.memory.model_dump(include={"model", "effort", "setting", "failed_citations"})
+        kept = self.memory.model_dump(include={"model", "effort", "failed_citations"})
         self.memory = Memory(**kept)
         self._draft.notes.append(f"Rebuilt from the transcript: {reason}.")
 
-    def _briefing(self) -> briefing.Briefing:
-        return briefing.brief(
-            self._question,
-            session=self._context.session,
-            turn_number=self._context.number,
-            placeholder=self._placeholder,
-            memory=self.memory,
-            tree=self._context.workspace.tree,
-            limit=self._prompt_limit,
-        )
-
     async def _ask_briefed(self, processes: TaskGroup) -> Ending:
-        briefed = self._briefed = await in_thread(self._briefing)
-        text = briefed.prompt
-        if self.memory.vendor_id and self.memory.opened_in_project and self._policy.access == "project":
-            text = paragraphs(briefing.where_the_project_is(self._policy, self._context.workspace), text)
-        ending = await self._send_with_retries(processes, text)
+        briefed = await in_thread(partial(brief, self._call, self._context.workspace, self.memory, limit=self._limit))
+        self._briefed = briefed
+        ending = await self._send_with_retries(processes, briefed.text)
         if not isinstance(ending, Gone):
             self._draft.notes += briefed.notes
         if isinstance(ending, Answered):
@@ -213,23 +195,19 @@ class Dialogue:
             ending = await self._send(processes, text)
             if not isinstance(ending, Failed):
                 return ending
-            pause = self._retries.cli_gave_up(ending.failure, anyio.current_time())
-            if isinstance(pause, Failure):
+            pause = self._retries.cli_gave_up(ending.problem, anyio.current_time())
+            if isinstance(pause, Problem):
                 return Failed(pause, ending.text)
-            cause = "429" if ending.failure.kind == "quota" else ending.failure.kind
+            cause = "429" if ending.problem.kind == Kind.QUOTA else ending.problem.kind
             self.report(f"retrying: {cause}")
             await anyio.sleep(pause)
 
     async def _send(self, processes: TaskGroup, text: str) -> Ending:
         if self._attempt:
             await self._attempt.closed.wait()  # a vendor's session has one writer at a time
-        full_text = text
-        if self._question.shape:  # not in the system prompt, which vendors freeze: it can differ from turn to turn
-            full_text = paragraphs(text, shapes.instructions(self._question.shape))
-        if too_long := briefing.too_long(self._member.harness, full_text):
-            return Failed(too_long)
-
-        attempt = await self._next_attempt(full_text)
+        if problem := too_long(self._member.harness, text):
+            return Failed(problem)
+        attempt = await self._next_attempt(text)
         processes.start_soon(attempt.run)
         try:
             ending = await attempt.result()
@@ -264,10 +242,10 @@ class Dialogue:
         return request_for(
             self._installed.harness,
             prompt=text,
-            question=self._question,
+            call=self._call,
             memory=self.memory,
             workspace=self._context.workspace,
-            folder=self._context.session.vendor_dir(self._seat),
+            folder=self._folder,
         )
 
     def _stage(self, request: Request) -> Staged:
@@ -281,7 +259,7 @@ class Dialogue:
             self._context.session.note_vendor_session(VendorSession(self._member.harness, vendor_id))
 
     def _wrote(self, text: str) -> None:
-        if self._question.shape is None:  # half of a JSON object tells a reader nothing
+        if self._call.shape is None:  # half of a JSON object tells a reader nothing
             self._context.announce(events.Text(seat=self._seat, text=text))
 
     def _note(self, text: str) -> None:
@@ -293,10 +271,10 @@ class Dialogue:
 
     async def _send_without(self, rejected: Rejected, processes: TaskGroup, text: str) -> Ending:
         if rejected.option in self._installed.host.rejected:
-            return Failed(failure(self._member.harness, "vendor", f"It does not accept {rejected.option}."))
+            return Failed(problem_of(self._member.harness, Kind.VENDOR, f"It does not accept {rejected.option}."))
         if rejected.option == OS_LAYER and self._context.settings.sandbox == "required":
             reason = f"The config requires the OS layer. {rejected.notice}"
-            return Failed(Failure("unsafe", reason, 'Mend that, or set sandbox = "auto".'))
+            return Failed(Problem(Kind.UNSAFE, reason, 'Mend that, or set sandbox = "auto".'))
         if notice := rejected.notice:
             if rejected.option == OS_LAYER:
                 notice += " It runs under its own switches alone."
@@ -322,5 +300,5 @@ class Dialogue:
             self.memory.model = attempt.resolved or self.memory.model
         if self._policy.remember:
             self.memory.vendor_id = attempt.vendor_id or self.memory.vendor_id
-            self.memory.last_turn = self._context.number
-            self.memory.opened_in_project = False
+            self.memory.last_turn = self._context.turn.turn
+            self.memory.setting = self._setting

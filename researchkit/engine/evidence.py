@@ -4,23 +4,21 @@ from collections.abc import Iterable
 
 from researchkit.door.record import Record
 from researchkit.door.view import ATTACHMENT, View
-from researchkit.engine.question import Question
-from researchkit.project import citations
+from researchkit.engine.plan import Call
+from researchkit.project.citing import citations
 from researchkit.sessions.model import Attached, Citation
 
 
-def checked_citations(
-    text: str, question: Question, view: View, record: Record, earlier: Iterable[str]
-) -> list[Citation]:
+def checked_citations(text: str, call: Call, view: View, record: Record, earlier: Iterable[str]) -> list[Citation]:
     """`earlier` are the files that it read on earlier turns."""
-    pasted = [item for item in question.attachments if item.file is None]
+    pasted = [item for item in call.attachments if item.file is None]
     seen = {*record.files_read, *record.glimpsed, *earlier}
     shown = citations.Shown(
         versions={path: list(versions.values()) for path, versions in record.versions.items()},
         read=set(record.files_read),
         seen=seen,
         attachments={**view.attachments, **{item.name: item.text for item in pasted}},
-        texts=[question.text, *(item.text for item in pasted), *record.patches],
+        texts=[call.prompt, *(item.text for item in pasted), *record.patches],
     )
     found = []
     for place in citations.check(text, view.tree, shown):
@@ -61,10 +59,10 @@ def reading_notes(record: Record, *, has_read_before: bool) -> list[str]:
     return [f"It read no file{when}{instead}."]
 
 
-def attachment_notes(question: Question, record: Record, *, sees_images: bool, was_given_pictures: bool) -> list[str]:
+def attachment_notes(call: Call, record: Record, *, sees_images: bool, was_given_pictures: bool) -> list[str]:
     """About each attachment that was offered as a file and never reached the model."""
     notes = []
-    for item in (item for item in question.attachments if item.file):
+    for item in (item for item in call.attachments if item.file):
         was_opened = f"{ATTACHMENT}{item.file}" in {*record.files_read, *record.glimpsed}
         if item.is_image and not sees_images:
             notes.append(f"It could not see {item.name}: its CLI or model takes no images.")

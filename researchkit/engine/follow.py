@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from researchkit.config import private
-from researchkit.engine.run import ShouldStop, never, started
+from researchkit.engine.turn import ShouldStop, never
 from researchkit.sessions import events, locks
 from researchkit.sessions.events import Event, Listener
-from researchkit.sessions.model import SEATS_ROUND, Turn
+from researchkit.sessions.model import Turn
 from researchkit.sessions.store import Session, storage_error
 
 _POLL = 0.05
@@ -22,7 +22,8 @@ def follow(
 ) -> Turn:
     """Pass on the turn's events, from its first, until it ends, `timeout` passes or it is told to stop."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    listener(started(session.id, session.header().kind, session.turn(number)))
+    started, *_ = events.opening(session.id, session.header().kind, session.turn(number))
+    listener(started)
     log = _Log(session.live(number, "events"))
     heard: set[tuple[str, str]] = set()
     while locks.is_held(session.live(number, "lock")):
@@ -78,15 +79,14 @@ class _Log:
 def _lasting_events(turn: Turn) -> Iterator[Event]:
     for notice in turn.notices:
         yield events.Notice(text=notice)
-    rounds = [(SEATS_ROUND, turn.answers), *((each.name, each.answers) for each in turn.rounds if not each.replaced)]
-    for name, answers in rounds:
-        yield from (events.Answered(round=name, answer=each) for each in answers if each.status != "running")
+    for answer in turn.finished_answers:
+        yield events.AnswerStored(answer=answer)
 
 
 def _identity(event: Event) -> tuple[str, str]:
     match event:
-        case events.Answered(round=name, answer=answer):
-            return name, f"{answer.seat} {answer.member}"
+        case events.AnswerStored(answer=answer):
+            return event.type, str(answer.place)
         case events.Notice(text=text):
             return event.type, text
     return event.type, ""

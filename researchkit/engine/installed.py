@@ -1,27 +1,53 @@
 """A vendor CLI as it is on this machine: where it is, its version, what it rejects, and the user's settings for it."""
 
 import contextlib
+import hashlib
 import json
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from researchkit.config import private, text
+from researchkit.config import private
 from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import cache_dir
-from researchkit.config.redaction import Redactor
 from researchkit.config.settings import Settings
 from researchkit.config.vendors import vendors, version_key
-from researchkit.engine.probe_cache import ProbeCache
-from researchkit.errors import ResearchKitError
+from researchkit.errors import Kind, ResearchKitError
 from researchkit.harnesses import harness_named
-from researchkit.harnesses.contract import CannotLaunch, Host, Probe
+from researchkit.harnesses.contract import Host, Probe
 from researchkit.harnesses.events import Rejected
-from researchkit.harnesses.failures import Failure, failure
+from researchkit.harnesses.failures import problem_of
 from researchkit.process import programs
+from researchkit.text import decoding
+from researchkit.text.redaction import Redactor
+
+
+class ProbeCache:
+    """The output of a probe, for a while, so that a review's many calls do not each repeat it."""
+
+    def __init__(self, name: str, *, depends_on: object) -> None:
+        """Only a digest of `depends_on` is stored, so it may hold a login."""
+        self._path: Path = cache_dir() / "probes" / f"{name}.json"
+        self._digest = hashlib.sha256(ascii(depends_on).encode()).hexdigest()
+
+    def newer_than(self, seconds: float) -> str | None:
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            record = json.loads(self._path.read_bytes())
+            age = time.time() - record["at"]
+            if record["digest"] == self._digest and 0 <= age < seconds:
+                return str(record["output"])
+        return None
+
+    def keep(self, output: str) -> None:
+        record = {"digest": self._digest, "at": time.time(), "output": output}
+        with contextlib.suppress(OSError):  # without a cache it is only slower
+            private.make_dir(self._path.parent)
+            private.write(self._path, json.dumps(record), durable=False)
+
 
 _PROBE_TIMEOUT = 20.0
 _VERSION = re.compile(r"^[A-Za-z, -]{0,20}?(\d+\.\d+\.\d+)\S*(?: \(.*\))?\s*$", re.MULTILINE)
@@ -34,12 +60,12 @@ def host_for(name: str, settings: Settings) -> Host:
     host = Host(env, Path.home(), prefer_key=name in settings.prefer_api_key)
     try:
         files = {
-            key: text.read_file(path, 8 * text.MIB).text
+            key: decoding.read_file(path, 8 * decoding.MIB).text
             for key, path in harness.settings_files(host).items()
             if os.path.isfile(path)
         }
     except ResearchKitError as error:
-        raise CannotLaunch(Failure("vendor", error.message, error.hint)) from None
+        raise ResearchKitError(error.message, error.hint, kind=Kind.VENDOR) from None
     return host._replace(files=files)
 
 
@@ -71,7 +97,7 @@ class Installed:
         self.harness = harness_named(name)
         program = program_of(name)
         if program is None:
-            raise CannotLaunch(failure(name, "not_installed", f"{name} is not on the PATH."))
+            raise ResearchKitError.of(problem_of(name, Kind.NOT_INSTALLED, f"{name} is not on the PATH."))
         self.program = program
         self.host = host_for(name, settings)
         if self.harness.helper_module:
@@ -94,7 +120,7 @@ class Installed:
         if self._is_too_old():
             name, oldest = self.vendor.name, self.vendor.oldest
             message = f"{name} {self.version} cannot be held read-only; {oldest} or later is needed."
-            raise CannotLaunch(failure(name, "unsafe", f"{message} This one is {self.program}."))
+            raise ResearchKitError.of(problem_of(name, Kind.UNSAFE, f"{message} This one is {self.program}."))
 
     def _is_too_old(self) -> bool:
         return self.version is not None and version_key(self.version) < version_key(self.vendor.oldest)
@@ -127,7 +153,7 @@ class Installed:
     def redactor(self, launch_env: Mapping[str, str], others: Iterable[str] = ()) -> Redactor:
         """It knows every key that this CLI could have sent, whatever its variable is called."""
         env = {**self.host.env, **launch_env}
-        with contextlib.suppress(CannotLaunch):
+        with contextlib.suppress(ResearchKitError):
             for number, name in enumerate(self.harness.provider_variables(self.host)):
                 env[f"KEY_{number}"] = env.get(name, "")
         return Redactor(env, self.host.files.values(), others)

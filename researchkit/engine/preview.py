@@ -1,21 +1,17 @@
-"""What a job would send, and to whom. Nothing is started or stored."""
-
-from typing import Any
+"""What a plan would send, and to whom. Nothing is started or stored."""
 
 from pydantic import BaseModel
 
-from researchkit.config.members import Member
 from researchkit.config.settings import load_settings
-from researchkit.engine import briefing
 from researchkit.engine.confinement import require_layers
 from researchkit.engine.installed import host_for, program_of
-from researchkit.engine.jobs import Job
-from researchkit.engine.question import Question
+from researchkit.engine.plan import Call, Plan, calls_to_seats
+from researchkit.engine.prompt import brief, prompt_limit, system_prompt, too_long
 from researchkit.engine.workspace import Workspace
+from researchkit.errors import Problem, ResearchKitError
 from researchkit.harnesses import harness_named
-from researchkit.harnesses.contract import Access, CannotLaunch
-from researchkit.project.tree import Tree
-from researchkit.sessions.model import Answer, Memory, Problem, Turn
+from researchkit.harnesses.contract import Access
+from researchkit.sessions.model import Memory, ModeData
 
 
 class PlannedAttachment(BaseModel):
@@ -52,49 +48,40 @@ class Preview(BaseModel):
     system: str
     attachments: list[PlannedAttachment]
     members: list[PlannedMember]
-    options: dict[str, Any]
+    options: ModeData  # the mode's task
     notices: list[str]
 
 
-def preview(job: Job) -> Preview:
-    header = job.header()
-    turn = job.turn(header)
-    workspace = Workspace(turn, job.session, load_settings())
-    seated = {seat.seat: seat.member for seat in header.seats}
-    asked = [answer for answer in turn.answers if answer.status == "running"]
-    members = [_planned_member(job, turn, answer, seated[answer.seat], workspace.tree) for answer in asked]
-    warnings = [f"{each.seat} would fail: {each.error.message} {each.error.hint}" for each in members if each.error]
+def preview(plan: Plan) -> Preview:
+    session = plan.subject.session
+    header, turn = plan.next_turn()
+    workspace = Workspace(turn, session, load_settings())
+    members = [_planned_member(call, workspace) for call in calls_to_seats(header, turn)]
+    warnings = [f"{each.seat} would fail: {each.error}" for each in members if each.error]
     return Preview(
-        session_id=job.session.id if job.session else None,
-        kind=job.kind,
+        session_id=session.id if session else None,
+        kind=plan.kind,
         turn=turn.turn,
         question=turn.question,
         cwd=turn.cwd,
         access=turn.policy.access,
-        added_dirs=turn.policy.extra_dirs,
-        timeout=turn.policy.timeout,
-        system=briefing.system_prompt(turn.policy, workspace),
+        added_dirs=turn.extra_dirs,
+        timeout=turn.timeout,
+        system=system_prompt(turn.policy, workspace),
         attachments=[
             PlannedAttachment(name=item.name, characters=len(item.text), bytes=item.size) for item in turn.attachments
         ],
         members=members,
-        options=turn.options,
+        options=turn.task,
         notices=[*turn.notices, *warnings],
     )
 
 
-def _planned_member(job: Job, turn: Turn, placeholder: Answer, member: Member, tree: Tree) -> PlannedMember:
-    memory = job.session.memory(placeholder.seat) if job.session else Memory()
-    briefed = briefing.brief(
-        Question.of(turn),
-        session=job.session,
-        turn_number=turn.turn,
-        placeholder=placeholder,
-        memory=memory,
-        tree=tree,
-        limit=briefing.prompt_limit(member.harness),
-    )
-    failure = briefing.too_long(member.harness, briefed.prompt)
+def _planned_member(call: Call, workspace: Workspace) -> PlannedMember:
+    member = call.member
+    memory = workspace.session.memory(call.seat) if workspace.session else Memory()
+    briefed = brief(call, workspace, memory, limit=prompt_limit(member.harness))
+    problem = too_long(member.harness, briefed.text)
     settings = load_settings()
     try:
         harness = harness_named(member.harness)
@@ -102,20 +89,20 @@ def _planned_member(job: Job, turn: Turn, placeholder: Answer, member: Member, t
             harness.own_version()  # its library may be missing
         member = harness.with_defaults(member, host_for(member.harness, settings))
         require_layers(settings)
-    except CannotLaunch as error:
-        failure = error.failure
+    except ResearchKitError as error:
+        problem = error.problem
     if memory.model:
         member = member._replace(model=memory.model, effort=memory.effort)
     program = program_of(member.harness)
     return PlannedMember(
-        seat=placeholder.seat,
-        member=placeholder.member,
+        seat=call.seat,
+        member=str(call.member),
         harness=member.harness,
         model=member.model,
         effort=member.effort,
         program=str(program) if program else None,
         resumes=memory.vendor_id,
-        prompt=briefed.prompt,
+        prompt=briefed.text,
         notes=briefed.notes,
-        error=Problem.from_failure(failure) if failure else None,
+        error=problem,
     )

@@ -1,38 +1,40 @@
-"""Remembering until when a harness's quota is exhausted, where its error said so, for `doctor` to show."""
+"""Remembering that a harness's quota was exhausted, in its vendor's own words, for `doctor` to show."""
 
 import contextlib
-from datetime import UTC, datetime
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from researchkit.config import private
 from researchkit.config.paths import cache_dir
-from researchkit.sessions.model import Answer
+from researchkit.errors import Kind
+from researchkit.sessions.model import Answer, now
 
 
-def _record(harness: str) -> Path:
-    return cache_dir() / "quotas" / harness
+class QuotaError(BaseModel):
+    at: str
+    message: str
+
+
+def _file_of(harness: str) -> Path:
+    return cache_dir() / "quotas" / f"{harness}.json"
 
 
 def note(answer: Answer) -> None:
     """An answer shows that the quota is back."""
     if answer.harness is None:
         return
+    path = _file_of(answer.harness)
     with contextlib.suppress(OSError):
         if answer.status == "answered":
-            _record(answer.harness).unlink()
-        elif answer.error and answer.error.kind == "quota":
-            from researchkit.engine.reset_times import reset_time
-
-            until = reset_time(answer.error.message, datetime.now().astimezone())
-            if until:
-                private.make_dir(_record(answer.harness).parent)
-                private.write(_record(answer.harness), until.isoformat(timespec="seconds"), durable=False)
+            path.unlink()
+        elif answer.error and answer.error.kind == Kind.QUOTA:
+            private.make_dir(path.parent)
+            private.write(path, QuotaError(at=now(), message=answer.error.message).model_dump_json(), durable=False)
 
 
-def exhausted_until(harness: str) -> str | None:
-    """In ISO 8601, if that is still to come."""
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        until = _record(harness).read_text()
-        if datetime.fromisoformat(until) > datetime.now(UTC):
-            return until
-    return None
+def last_error(harness: str) -> QuotaError | None:
+    try:
+        return QuotaError.model_validate_json(_file_of(harness).read_bytes())
+    except (OSError, ValueError):
+        return None

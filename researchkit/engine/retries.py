@@ -1,6 +1,8 @@
 """When to stop retrying. The time is passed in, so these rules need no clock of their own."""
 
-from researchkit.harnesses.failures import Failure
+from dataclasses import replace
+
+from researchkit.errors import Kind, Problem
 
 BUDGET = 80.0  # seconds of retrying with no progress; the request in flight brings it to about 90
 STALL = 60.0  # a request that fails after this long was not refused: it hung
@@ -13,7 +15,7 @@ class Retries:
     """The faults that one member has met since it last got anywhere."""
 
     def __init__(self, now: float) -> None:
-        self.latest: Failure | None = None
+        self.latest: Problem | None = None
         self._request_began = now
         self._faults_began: float | None = None
         self._faults = 0
@@ -30,19 +32,19 @@ class Retries:
         self._faults = 0
         self._stalls = 0
 
-    def cli_retries(self, fault: Failure, delay: float, now: float) -> Failure | None:
+    def cli_retries(self, fault: Problem, delay: float, now: float) -> Problem | None:
         """The CLI means to try again in `delay` seconds. Returns the failure to stop it with, if that is no use."""
         if self._cli_began_retrying is None:
             self._cli_began_retrying = now
         give_up = self._count(fault, delay, now)
-        if fault.is_transient or fault.kind in ("vendor", "empty"):
+        if fault.is_transient or fault.kind in (Kind.VENDOR, Kind.EMPTY):
             return give_up
         # A login that has just expired gets one 401, is refreshed, and then works.
-        if fault.kind == "auth" and self._faults == 1:
+        if fault.kind == Kind.AUTH and self._faults == 1:
             return give_up
         return fault
 
-    def cli_gave_up(self, fault: Failure, now: float) -> float | Failure:
+    def cli_gave_up(self, fault: Problem, now: float) -> float | Problem:
         """The seconds to wait before starting the CLI again, or the failure to end with.
 
         Codex does not retry a 429 at all, nor gemini a broken connection.
@@ -59,7 +61,7 @@ class Retries:
             return pause
         return give_up if self._stalls >= MAX_STALLS else fault
 
-    def _count(self, fault: Failure, delay: float, now: float) -> Failure | None:
+    def _count(self, fault: Problem, delay: float, now: float) -> Problem | None:
         waited = now - self._request_began
         self.latest = fault
         self._faults += 1
@@ -71,7 +73,7 @@ class Retries:
             self._faults_began = now
         if self._stalls >= MAX_STALLS:
             message = f"Its reply stalled {self._stalls} times, the last for {waited:.0f} s. {fault.message}"
-            return fault._replace(message=message, is_transient=False)
+            return replace(fault, message=message, is_transient=False)
         if now - self._faults_began + delay > BUDGET:
-            return fault._replace(is_transient=False)
+            return replace(fault, is_transient=False)
         return None

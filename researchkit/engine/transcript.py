@@ -1,16 +1,17 @@
-"""Earlier turns and other members' answers, as text that fits in a prompt."""
+"""Questions, earlier turns and other members' answers, as text that fits in a prompt."""
 
 import random
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from researchkit.config.prompts import paragraphs, prompt, tagged
-from researchkit.config.text import CODE_SPAN
-from researchkit.engine.question import Question
+from researchkit.config.prompts import prompt, tagged
+from researchkit.door.view import ATTACHMENT
 from researchkit.errors import ResearchKitError
-from researchkit.sessions.model import Answer, Turn
+from researchkit.sessions.model import Answer, Attached, Turn
 from researchkit.sessions.store import Session
+from researchkit.text.markdown import CODE_SPAN
+from researchkit.text.wording import paragraphs
 
 MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
 MAX_SHARED = 150_000  # characters of one member's answer that another is shown
@@ -25,6 +26,10 @@ _BY_LETTER = re.compile(
 class Transcript(NamedTuple):
     text: str
     left_out: str
+
+
+def spelt_out(question: str, attachments: Sequence[Attached], *, with_texts: bool = True) -> str:
+    return prompt("question", question=question, attachments=attachments, prefix=ATTACHMENT, with_texts=with_texts)
 
 
 def of_turns(session: Session, numbers: Sequence[int], *, seat: str, room: int) -> Transcript:
@@ -59,11 +64,11 @@ def _range_of_turns(first: int, last: int) -> str:
 
 
 def _whole_turn(turn: Turn, seat: str) -> str:
-    return _turn_text(turn, Question.of(turn).spelt_out(), _answer_by(turn, seat))
+    return _turn_text(turn, spelt_out(turn.prompt or turn.question, turn.attachments), _answer_by(turn, seat))
 
 
 def _shortened_turn(turn: Turn, seat: str, *, most: int) -> str:
-    question = Question.of(turn).spelt_out(with_attachments=False)
+    question = spelt_out(turn.prompt or turn.question, turn.attachments, with_texts=False)
     return _turn_text(turn, cut(question, most), cut(_answer_by(turn, seat), most))
 
 
@@ -109,24 +114,9 @@ def shuffled(answers: Iterable[Answer]) -> dict[str, Answer]:
 
 
 def unnamed(answers: dict[str, Answer]) -> str:
-    most = min(MAX_SHARED, MAX_TRANSCRIPT // max(len(answers), 1))
-    texts = []
-    for letter, answer in answers.items():
-        texts.append(tagged("answer", cut(answer.text, most), id=letter))
-        if answer.checked_citations:
-            texts.append(tagged("citation_check", _citation_check(letter, answer)))
-    return paragraphs(*texts)
-
-
-def _citation_check(letter: str, answer: Answer) -> str:
-    failed = answer.failed_citations
-    total = len(answer.checked_citations)
-    lines = [prompt("citations-checked", letter=letter, found=total - len(failed), total=total)]
-    lines += [f"Failed: {citation}" for citation in failed[:_MOST_FAILURES]]
-    unopened = {citation.path for citation in answer.citations if citation.verified and citation.opened is False}
-    if unopened:
-        lines.append(f"Cited, but never opened: {', '.join(sorted(unopened)[:_MOST_FAILURES])}")
-    return "\n".join(lines)
+    most = min(MAX_SHARED, MAX_TRANSCRIPT // len(answers))
+    texts = {letter: cut(answer.text, most) for letter, answer in answers.items()}
+    return prompt("answers", answers=answers, texts=texts, most_listed=_MOST_FAILURES)
 
 
 def with_seats(text: str, lettered: Mapping[str, Answer]) -> str:

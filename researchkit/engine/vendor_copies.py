@@ -12,7 +12,7 @@ from researchkit.config.vendors import vendors
 from researchkit.engine.installed import host_for, program_of
 from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
-from researchkit.harnesses.contract import CannotLaunch, Copy
+from researchkit.harnesses.contract import Copy
 from researchkit.process import programs
 from researchkit.sessions import removal
 from researchkit.sessions.store import Session, VendorSession
@@ -29,7 +29,7 @@ def remove_sessions(ids: Sequence[str]) -> list[str]:
         for vendor_session in sorted(opened):
             try:
                 _erase(vendor_session)
-            except (OSError, CannotLaunch) as error:
+            except (OSError, ResearchKitError) as error:
                 notices.append(f"{vendor_session.harness} still has its conversation {vendor_session.id}: {error}")
     return notices
 

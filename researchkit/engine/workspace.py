@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from researchkit.config.paths import real_path
+from researchkit.config.paths import levels_in_repository, real_path
 from researchkit.config.settings import Settings
+from researchkit.config.vendors import data
 from researchkit.door.view import ATTACHMENT, View
 from researchkit.harnesses.contract import HISTORY_TOOLS
 from researchkit.project.secrets import Rule, Secrets
-from researchkit.project.tree import Tree
+from researchkit.project.snapshot import Snapshot
+from researchkit.project.tree import OffLimits, Tree
 from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
 
@@ -18,10 +20,10 @@ class Workspace:
     def __init__(self, turn: Turn, session: Session | None, settings: Settings) -> None:
         self.project = Path(turn.cwd)
         self.root = Path(turn.policy.root or turn.cwd)  # a persona may work in a part of the project
-        self.extra = [*map(Path, turn.policy.extra_dirs)]
+        self.extra = [*map(Path, turn.extra_dirs)]
         self._stores = itertools.count()
-        self._turn = turn
-        self._session = session
+        self.turn = turn
+        self.session = session
         self.tree = self._tree_hiding(Secrets.of([self.root, *self.extra], settings))
         offered = session.attachments() if session else []
         self._attachments = {ATTACHMENT + path.name: path for path in offered}
@@ -33,6 +35,19 @@ class Workspace:
             return ["read", "grep"] if self._attachments else []
         return [*policy.tools, *(HISTORY_TOOLS if policy.history else ())]
 
+    def guides(self) -> list[str]:
+        """The files of conventions in the project, and those above it that an added folder brings within reach."""
+        names = data("harnesses")["guides"]
+        paths = [str(folder / name) for folder in levels_in_repository(self.project) for name in names]
+        return [path for path in map(self.tree.shown, paths) if self._can_read(path)]
+
+    def _can_read(self, path: str) -> bool:
+        try:
+            holder, relative = self.tree.locate(path, search=False)
+        except OffLimits:
+            return False
+        return holder.has(relative)
+
     def view(self, policy: Policy, denied: Sequence[str] = ()) -> View:
         """`denied` is what the user's own settings keep from this member's CLI."""
         if policy.access != "project":
@@ -43,13 +58,12 @@ class Workspace:
         return View(self._tree_hiding(secrets), self._attachments)
 
     def _tree_hiding(self, secrets: Secrets) -> Tree:
-        policy = self._turn.policy
-        if policy.version is None or self._session is None:  # a dry run may have no session, and reads nothing
+        policy = self.turn.policy
+        if policy.version is None or self.session is None:  # a dry run may have no session, and reads nothing
             return Tree(self.project, secrets, self.extra)
-        from researchkit.project.snapshot import Snapshot
 
-        store = self._session.live(self._turn.turn, "files") / str(next(self._stores))
-        index_file = self._session.material(policy.index) if policy.index else None
+        store = self.session.live(self.turn.turn, "files") / str(next(self._stores))
+        index_file = self.session.material(policy.index) if policy.index else None
         return Snapshot(self.project, secrets, policy.version, store, self.extra, index_file=index_file)
 
     def _rule(self, pattern: str) -> Rule:

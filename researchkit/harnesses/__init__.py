@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from researchkit.config.vendors import vendors
+from researchkit.harnesses.api import Api
 from researchkit.harnesses.contract import Harness
 from researchkit.harnesses.recipe import Recipe
 
@@ -10,8 +11,6 @@ from researchkit.harnesses.recipe import Recipe
 def harness_named(name: str) -> Harness:
     """A row of `presets/data/harnesses.toml` is a package here that defines `HARNESS`. Any other is an endpoint."""
     if name not in vendors():
-        from researchkit.harnesses.api import Api
-
         return Api(name)
     harness: Harness = import_module(f"{__name__}.{name}").HARNESS
     return harness

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
 from researchkit.config.members import Member
-from researchkit.harnesses.failures import Failure
+from researchkit.errors import Kind, ResearchKitError
 from researchkit.harnesses.reader import Reader
 
 Access = Literal["nothing", "project", "web"]
@@ -116,17 +116,11 @@ class Copy(NamedTuple):
     delete_args: Sequence[str] = ()  # its own command, where it keeps more than those files
 
 
-class CannotLaunch(Exception):
-    """This harness cannot be launched as asked. With `skipped`, that is a limit of the vendor, not a fault."""
+class CannotSearch(ResearchKitError):
+    """This member has no web search. That is a limit of its vendor and no fault, so it is skipped."""
 
-    def __init__(self, failure: Failure, *, skipped: bool = False) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
-        self.skipped = skipped
-
-
-def cannot_search(reason: str) -> CannotLaunch:
-    return CannotLaunch(Failure("vendor", reason, "Ask it with `researchkit council` instead."), skipped=True)
+    def __init__(self, reason: str, hint: str = "Ask it with `researchkit council` instead.") -> None:
+        super().__init__(reason, hint, kind=Kind.VENDOR)
 
 
 class Harness(ABC):
@@ -138,7 +132,6 @@ class Harness(ABC):
     caps_budget: ClassVar[bool] = False
     may_bill_extra: ClassVar[bool] = False  # `billing_warning` can have something to say
     takes_pictures: ClassVar[bool] = False  # with the prompt. Others can open one with our `read`.
-    resumes_in_any_folder: ClassVar[bool] = False  # so a session that release 0.1.0 opened in the project goes on
     caller_variables: ClassVar[str] = ""  # those that `caller` needs, for an error to name
     caveats: ClassVar[Sequence[str]] = ()  # where it falls short of a promise
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from researchkit.harnesses.failures import Failure
+from researchkit.errors import Problem
 
 Json = dict[str, Any]
 
@@ -29,7 +29,7 @@ class Called(NamedTuple):
 
 
 class Retrying(NamedTuple):
-    failure: Failure
+    problem: Problem
     status: int | None = None
     delay: float = 0.0
 
@@ -53,7 +53,7 @@ class Answered(NamedTuple):
 
 
 class Failed(NamedTuple):
-    failure: Failure
+    problem: Problem
     text: str = ""  # what it had said by then
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from researchkit.errors import Kind
 from researchkit.harnesses.contract import SERVER
 from researchkit.harnesses.events import AnsweredBy, Ending, Event, Failed, Json, Opened, Resolved, Spent, count
 from researchkit.harnesses.failures import NO_TOOLS, classify
@@ -47,11 +48,11 @@ class MessagesReader(Reader):
 
     def ending(self, result: Json) -> Ending:
         if result.get("subtype") in _CAPS:
-            return self.fail("limit", _CAPS[result["subtype"]])
+            return self.fail(Kind.LIMIT, _CAPS[result["subtype"]])
         text = str(result.get("result") or "")
         stop_reason = result.get("stop_reason")
         if stop_reason == "refusal":
-            return self.fail("refused", text or "The model declined to answer.")
+            return self.fail(Kind.REFUSED, text or "The model declined to answer.")
         if stop_reason in ("max_tokens", "model_context_window_exceeded") or self._error_code == "max_output_tokens":
             return self.cut_off()
         if result.get("is_error") or str(result.get("subtype")).startswith("error"):
@@ -61,7 +62,7 @@ class MessagesReader(Reader):
             failure = classify(self.harness, reason, status, clue=self._error_code)
             return Failed(failure, self.said)
         if not self._tools_checked:
-            return self.fail("unsafe", "It never listed its tools, so they could not be checked.")
+            return self.fail(Kind.UNSAFE, "It never listed its tools, so they could not be checked.")
         # `result` is only the last message, which is not the whole reply when the model was told to continue.
         if not self.replies[-1]:
             self.wrote(text)
@@ -92,7 +93,7 @@ class MessagesReader(Reader):
             elif server.get("status") != "disabled":
                 extra.append(f"the MCP server {server.get('name')}")
         if extra:
-            yield self.fail("unsafe", f"It started with tools that were not asked for: {', '.join(extra)}.")
+            yield self.fail(Kind.UNSAFE, f"It started with tools that were not asked for: {', '.join(extra)}.")
         if door_is_down:
             yield Failed(NO_TOOLS)
         self._tools_checked = True

@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
-from researchkit.harnesses import replies
+from researchkit.errors import Kind
+from researchkit.harnesses import remarks
 from researchkit.harnesses.events import Answered, Called, Ending, Event, Failed, Json, Rejected, Spent
-from researchkit.harnesses.failures import CUT_OFF, classify, failure, plain
+from researchkit.harnesses.failures import CUT_OFF, classify, plain, problem_of
 
 # The lines of one of the CLI's own files, newest first, given a glob under its private home.
 Records = Callable[[str], Iterator[str]]
@@ -62,9 +63,9 @@ class Reader(ABC):
             return ending
         tail = stderr[-300:]
         if code == 0 and self._garbled:
-            return self.fail("malformed", f"Its output was not the stream of events asked for. {tail}".strip())
+            return self.fail(Kind.MALFORMED, f"Its output was not the stream of events asked for. {tail}".strip())
         if code == 0:
-            return self.fail("empty", f"{self.harness} exited without an answer. {tail}".strip())
+            return self.fail(Kind.EMPTY, f"{self.harness} exited without an answer. {tail}".strip())
         last_lines = list(self._stderr)[-4:]
         reason = "\n".join(last_lines) or f"{self.harness} exited with status {code} and no message."
         return Failed(classify(self.harness, reason), self.said)
@@ -155,40 +156,40 @@ class Reader(ABC):
         self.end_reply()
         self._unanswered.discard(call_id)
         if ok and self.is_forbidden(call_id):
-            yield self.fail("unsafe", f"It ran {self._forbidden[call_id]}, which was turned off.")
+            yield self.fail(Kind.UNSAFE, f"It ran {self._forbidden[call_id]}, which was turned off.")
 
     def answer(self) -> Ending:
         if self._lost_text:
-            return self.fail("malformed", "Part of its reply came in a form that cannot be read.")
+            return self.fail(Kind.MALFORMED, "Part of its reply came in a form that cannot be read.")
         texts = ["".join(pieces) for pieces in self.replies]
-        answer, remarks = replies.sort(texts)
+        answer, asides = remarks.sort(texts)
         if not answer.strip():
-            return self.fail("empty", "The model's reply was empty.")
+            return self.fail(Kind.EMPTY, "The model's reply was empty.")
         if not texts[-1].strip():
-            return self.fail("empty", "The model stopped after a tool call, without a final reply.")
-        return Answered(answer, tuple(remarks))
+            return self.fail(Kind.EMPTY, "The model stopped after a tool call, without a final reply.")
+        return Answered(answer, tuple(asides))
 
-    def fail(self, kind: str, message: str) -> Failed:
-        return Failed(failure(self.harness, kind, message), self.said)
+    def fail(self, kind: Kind, message: str) -> Failed:
+        return Failed(problem_of(self.harness, kind, message), self.said)
 
     def cut_off(self) -> Failed:
         return Failed(CUT_OFF, self.said)
 
     def filtered(self) -> Failed:
-        return self.fail("refused", "A content filter cut its reply off.")
+        return self.fail(Kind.REFUSED, "A content filter cut its reply off.")
 
     def out_of_turns(self) -> Failed:
-        return self.fail("limit", "It reached its cap on turns.")
+        return self.fail(Kind.LIMIT, "It reached its cap on turns.")
 
     def unknown_option(self, option: str, optional: Iterable[str] = ()) -> Ending:
         if option in optional:
             return Rejected(option)
-        return self.fail("unsafe", f"This {self.harness} does not accept {option}, which keeps it read-only.")
+        return self.fail(Kind.UNSAFE, f"This {self.harness} does not accept {option}, which keeps it read-only.")
 
     def _unreadable(self, line: str) -> list[Event]:
         self._garbled = True
         if self.about_tools.search(line):
-            return [self.fail("unsafe", "Its report of its tools cannot be read, so they cannot be checked.")]
+            return [self.fail(Kind.UNSAFE, "Its report of its tools cannot be read, so they cannot be checked.")]
         if self.about_text.search(line):
             self._lost_text = True
         elif not line.startswith("{"):

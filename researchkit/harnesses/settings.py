@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from researchkit.config import jsonc
+from dotenv import dotenv_values
+
 from researchkit.config.documents import parse_toml
-from researchkit.harnesses.contract import CannotLaunch, Host
+from researchkit.errors import Kind, ResearchKitError
+from researchkit.harnesses.contract import Host
 from researchkit.harnesses.events import Json
-from researchkit.harnesses.failures import Failure
+from researchkit.text import jsonc
 
 CERTIFICATES = (
     "SSL_CERT_FILE",
@@ -45,7 +47,7 @@ def parsed(host: Host, key: str) -> Json:
         found = parse_toml(text) if key.endswith(".toml") else jsonc.loads(text)
     except ValueError as error:
         # Going on without it could send the question to another provider than the one that it names.
-        raise CannotLaunch(Failure("vendor", f"Its {key} cannot be parsed: {error}.", "Fix that file.")) from None
+        raise ResearchKitError(f"Its {key} cannot be parsed: {error}.", "Fix that file.", kind=Kind.VENDOR) from None
     return found if isinstance(found, dict) else {}
 
 
@@ -131,7 +133,7 @@ def check_variables(variables: Mapping[str, str], source: str) -> None:
     for name, value in variables.items():
         if not name or "=" in name or re.search("[\0\ud800-\udc7f\udd00-\udfff]", name + value):
             message = f"{source} has {name!r}, which cannot be an environment variable."
-            raise CannotLaunch(Failure("vendor", message, "Rename it, mend its value, or remove it."))
+            raise ResearchKitError(message, "Rename it, mend its value, or remove it.", kind=Kind.VENDOR)
 
 
 def without(env: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
@@ -147,7 +149,6 @@ def without_prefixed(env: Mapping[str, str], prefixes: tuple[str, ...], keep: tu
 def dotenv(text: str) -> dict[str, str]:
     if not text.strip():
         return {}
-    from dotenv import dotenv_values
 
     # Node's dotenv, unlike Python's, also takes `NAME: value`.
     text = re.sub(r"(?m)^(\s*[\w.-]+):[ \t]+", r"\1=", text)

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Collection
 
-from researchkit.config.text import CODE_SPAN
-from researchkit.harnesses.failures import Failure
+from researchkit.errors import Kind, Problem
+from researchkit.text.markdown import CODE_SPAN
 
-UNPARSED_CALL = Failure(
-    "malformed",
+UNPARSED_CALL = Problem(
+    Kind.MALFORMED,
     "The model tried to call a tool, and its server passed the call on as text.",
     "Use a model whose tool calls that server can parse, or update the server. llama.cpp needs --jinja.",
 )

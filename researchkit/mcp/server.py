@@ -12,9 +12,8 @@ from mcp.types import Tool, ToolAnnotations
 from researchkit import __version__
 from researchkit.config.paths import real_path
 from researchkit.mcp.cancellation import Cancellations
-from researchkit.mcp.replies import Ctx, Reply
-from researchkit.mcp.tools import Texts, Tools
-from researchkit.modes import persona_files
+from researchkit.mcp.tools import Handlers
+from researchkit.modes.advisers import persona_files
 
 # Asking cannot change the project, but it stores a session, spends quota and sends text to a vendor.
 _ASKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
@@ -77,7 +76,7 @@ def build(project: Path, persona: str | None, add_dirs: Sequence[Path] = ()) -> 
         log_level="WARNING",
         middleware=[cancellations],
     )
-    tools = Tools(project, add_dirs, cancellations)
+    tools = Handlers(project, add_dirs, cancellations)
     offered: list[tuple[Any, ToolAnnotations]] = [(tools.wait, _READS)]
     if persona is None:
         asking = (
@@ -92,14 +91,8 @@ def build(project: Path, persona: str | None, add_dirs: Sequence[Path] = ()) -> 
         offered = [*((tool, _ASKS) for tool in asking), *offered, (tools.sessions, _CANCELS)]
     else:
         found = persona_files.find(persona, project)
-
-        async def consult(ctx: Ctx, question: str, files: Texts = None, fresh: bool = False) -> Reply:
-            return await tools.start(
-                ctx, "persona", name=found.name, question=question, context_files=files, fresh=fresh
-            )
-
         description = found.fields.description.strip() or f"Consult the adviser {found.name}."
-        server.add_tool(consult, found.tool_name, description=description, annotations=_ASKS)
+        server.add_tool(tools.consulting(found.name), found.tool_name, description=description, annotations=_ASKS)
     for tool, annotations in offered:
         server.add_tool(tool, description=" ".join(tool.__doc__.split()), annotations=annotations)
     return server

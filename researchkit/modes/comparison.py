@@ -3,10 +3,9 @@
 import re
 from itertools import pairwise
 
-from researchkit.config.text import CODE_SPAN, one_line
-from researchkit.modes.embedding import blocks
-from researchkit.modes.prose import dollars, duration
 from researchkit.sessions.model import Answer, Turn
+from researchkit.text.markdown import CODE_SPAN, blocks
+from researchkit.text.wording import dollars, duration, one_line
 
 _HEADINGS = ("Member", "Bottom line", "Citations found", "Files read", "Time", "Cost")
 _LONGEST = 200  # characters of a bottom line
@@ -23,7 +22,7 @@ _TOO_SHORT_ALONE = 12  # characters: "No." needs the sentence after it
 def render(turn: Turn) -> str:
     if turn.status == "running" or sum(bool(answer.text) for answer in turn.answered) < 2:
         return ""
-    asked = [answer for answer in turn.answers if answer.status != "skipped"]
+    asked = [answer for answer in turn.seat_answers if answer.status != "skipped"]
     rows = [_HEADINGS, ("---",) * len(_HEADINGS), *map(_row, asked)]
     lines = ["| " + " | ".join(row) + " |" for row in rows]
     return "\n".join(lines)

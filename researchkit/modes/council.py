@@ -1,248 +1,255 @@
-"""`council` and `explore`: members answer apart, and a chair who does not know who said what gives one verdict."""
+"""`council`: members answer apart, and a chair who does not know who said what gives one verdict."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
-
-from pydantic import Field
+from typing import Annotated, ClassVar, TypeVar
 
 from researchkit.config import members
 from researchkit.config.paths import project_dir, sessions_dir
-from researchkit.config.prompts import paragraphs, prompt, tagged
+from researchkit.config.prompts import prompt, tagged
 from researchkit.config.vendors import data
-from researchkit.engine import shapes, transcript
-from researchkit.engine.jobs import Job
-from researchkit.engine.question import Question
-from researchkit.engine.run import Run
-from researchkit.errors import ResearchKitError, suggest
-from researchkit.modes import conversation, earlier_verdicts, sources, verdicts
-from researchkit.modes.drafting import CommonOptions, draft, project_of, require_same_members, seat_chosen
-from researchkit.modes.mode import ALWAYS, PROJECT, SEVERAL_MEMBERS, Mode, refuse
-from researchkit.modes.sources import Source
+from researchkit.engine import replies, transcript
+from researchkit.engine.plan import Call, Plan, Subject
+from researchkit.engine.seating import Seating, choose_seats, require_same_members
+from researchkit.engine.turn import RunningTurn
+from researchkit.errors import Problem, ResearchKitError, suggest
+from researchkit.modes import verdicts
+from researchkit.modes.ask import ASK
+from researchkit.modes.mode import Mode, OptionsT
+from researchkit.modes.options import ChangeOptions, Flag, FolderOptions, PanelOptions, SessionOptions, Texts
+from researchkit.modes.subject import project_of, subject_of
 from researchkit.modes.verdicts import CountedVerdict, Verdict
 from researchkit.process.threads import in_thread
-from researchkit.sessions.model import Answer, Policy, Problem, Stored, Turn
+from researchkit.sessions import search
+from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Status, Turn
 from researchkit.sessions.store import Session
+from researchkit.text.wording import paragraphs
+
+CHAIR = "chair"  # its seat, and its round
+_EARLIER_QUESTIONS = 5  # of a conversation, that a chair who judges it is told
 
 
-@dataclass(frozen=True)
-class Options:
+class ChairOptions(PanelOptions):
+    chair: Annotated[
+        str | None,
+        Flag("Who gives the verdict; by default the first member that answered.", "SPEC", ["--chair", "--boss"]),
+    ] = None
+    lenses: Annotated[bool | Texts, Flag("Give each member a different, labelled viewpoint.")] = False
+    lens: Annotated[Texts, Flag("These viewpoints, in the order of the members.", "NAMES")] = ()
+
+    def lenses_for(self, seats: int) -> dict[str, str]:
+        """In the order of the seats. Where fewer are named, the other seats have none."""
+        known: dict[str, str] = data("lenses")
+        wanted = self.lens or self.lenses
+        if isinstance(wanted, bool):
+            if wanted and seats > len(known):
+                raise ResearchKitError(f"There are {len(known)} lenses.", "Ask fewer members, or drop --lenses.")
+            return known if wanted else {}
+
+        names = [name.lower() for name in members.split(wanted)]
+        if unknown := [name for name in names if name not in known]:
+            raise ResearchKitError(f"There is no lens {unknown[0]!r}.", suggest(unknown[0], known))
+        if len(set(names)) != len(names) or len(names) > seats:
+            hint = "Name each once, and no more than there are members."
+            raise ResearchKitError("Each lens needs a member of its own.", hint)
+        return {name: known[name] for name in names}
+
+
+class CouncilOptions(SessionOptions, ChairOptions, FolderOptions, ChangeOptions):
+    pass
+
+
+class CouncilTask(Frozen):
     chair: str | None = None
-    lenses: bool | str | Sequence[str] = False  # every lens in order, or those named
+    conversation: str | None = None  # the session whose last answers it judges
+    shared: bool = False  # whether that session's members were shown each other's answers
 
 
-class Result(Stored):
+class CouncilResult(Frozen):
     verdict: CountedVerdict | None = None
-    chairs: list[Answer] = Field(default_factory=list)  # each that was tried
 
 
-class WebResult(Result):
-    sources: list[Source] | None = None
+JudgedT = TypeVar("JudgedT", bound=CouncilResult)
 
 
-def _council_job(common: CommonOptions, options: Options) -> Job:
-    if common.session is not None and not common.question:
-        return _verdict_on_conversation(common, options)
-    job = draft("council", common, Policy(system=prompt("adviser"), remember=False))
-    if job.session:
-        return _follow_up(job, job.session, common, options)
-    return _convene(job, common, options)
+class Chaired(Mode[OptionsT, JudgedT]):
+    """What a council and `explore` share."""
 
+    answers_are = "fallback"
+    other_rounds: ClassVar = {"chairs": CHAIR}
 
-def _follow_up(job: Job, session: Session, common: CommonOptions, options: Options) -> Job:
-    """The chair and the lenses stay as they were, unless others are named."""
-    header = session.header()
-    previous = session.turn(header.turn_count)
-    if header.active:
-        require_same_members(job, common, "Start a new council.")
-    elif common.choice.names_members or common.flagship:
-        seat_chosen(job, common)
-    else:  # it judged a conversation, whose members now take their seats
-        job.join = [members.parse_one(answer.member) for answer in previous.answered]
-    _name_chair(job, options.chair or previous.options.get("chair"))
-    job.policy.lenses = _lenses(options.lenses, seats=len(header.active) + len(job.join)) or previous.policy.lenses
-    job.policy.prompt = earlier_verdicts.in_council(session, job.question)
-    return job
-
-
-def _verdict_on_conversation(common: CommonOptions, options: Options) -> Job:
-    used = ("question", "session", "cwd", "timeout", "by_model", "add_dirs")
-    unused = {name: value for name, value in common._asdict().items() if name not in used}
-    added = not common.by_model and common.add_dirs
-    refuse("a verdict on a conversation", lenses=options.lenses, add_dirs=added, **unused)
-    reference = common.session or ""
-    here = project_dir(common.cwd)
-    if reference.lower() != "last" and Session.find(reference, None, here).header().kind == COUNCIL.kind:
-        raise ResearchKitError("A follow-up on a council needs a question.", "Put it before --session, in quotes.")
-    session = Session.find(reference, conversation.SESSION.kind, here)
-    job = verdict_job(session, options.chair, common.timeout, cwd=common.cwd)
-    job.notices += session.how_found
-    return job
-
-
-def _explore_job(common: CommonOptions, options: Options) -> Job:
-    system = paragraphs(prompt("adviser"), prompt("web"))
-    job = draft("explore", common, Policy(system=system, access="web", remember=False))
-    return _convene(job, common, options)
-
-
-def _convene(job: Job, common: CommonOptions, options: Options) -> Job:
-    _name_chair(job, options.chair)
-    seat_chosen(job, common)
-    job.policy.lenses = _lenses(options.lenses, seats=len(job.join))
-    return job
-
-
-def _lenses(wanted: bool | str | Sequence[str], *, seats: int) -> dict[str, str]:
-    """In the order of the seats. Where fewer are named, the other seats have none."""
-    known: dict[str, str] = data("lenses")
-    if not wanted:
-        return {}
-    if isinstance(wanted, int):
-        if seats > len(known):
-            raise ResearchKitError(f"There are {len(known)} lenses.", "Ask fewer members, or drop --lenses.")
-        return known
-    names = [name.lower() for name in members.split([wanted] if isinstance(wanted, str) else wanted)]
-    if unknown := [name for name in names if name not in known]:
-        raise ResearchKitError(f"There is no lens {unknown[0]!r}.", suggest(unknown[0], known))
-    if len(set(names)) != len(names) or len(names) > seats:
-        raise ResearchKitError(
-            "Each lens needs a member of its own.", "Name each once, and no more than there are members."
+    def chaired_plan(
+        self, options: ChairOptions, subject: Subject, seating: Seating, policy: Policy, *, chair: str | None
+    ) -> Plan:
+        named = [members.parse_one(chair)] if chair else []
+        task = CouncilTask(chair=str(named[0]) if named else None)
+        return Plan(
+            kind=self.kind,
+            subject=subject,
+            seating=seating,
+            policy=policy,
+            quorum=options.quorum,
+            task=task,
+            helpers=named,
         )
-    return {name: known[name] for name in names}
+
+    async def run(self, turn: RunningTurn) -> Status:
+        turn.report(self.result())
+        await turn.ask(turn.calls_to_seats(), quorum=turn.stored.quorum)
+        result = self.from_the_answers(turn.stored.answered)
+        turn.report(result)
+        if not turn.stored.answered:
+            return "failed"
+
+        task = turn.stored.task.read(CouncilTask)
+        verdict = await _verdict(turn, task)
+        turn.report(result.model_copy(update={"verdict": verdict}))
+        if task.conversation:
+            await in_thread(partial(verdicts.leave_for, Session(sessions_dir() / task.conversation), verdict))
+        return "done"
+
+    def from_the_answers(self, answers: list[Answer]) -> JudgedT:
+        """What is known before a chair has spoken."""
+        return self.result()
+
+    def render(self, result: JudgedT, turn: Turn) -> str:
+        if result.verdict is None:
+            return ""
+        return verdicts.render(result.verdict, turn.answered, chairs=turn.in_round(CHAIR))
+
+    def render_task(self, task: ModeData) -> str:
+        chair = task.read(CouncilTask).chair or "The first member that answered"
+        return f"### Chair\n\n- {chair}: gets the question, the attachments and every answer."
 
 
-def verdict_job(session: Session, chair: str | None, timeout: float | None, cwd: str | Path | None = None) -> Job:
-    """A council on the answers of a conversation's last turn, which are not asked for again."""
-    last = session.turn(session.turn_number(None))
-    if last.status == "running":
-        raise ResearchKitError(
-            "The last turn is still running.", f"Wait for it: researchkit sessions wait {session.id}"
+class Council(Chaired[CouncilOptions, CouncilResult]):
+    kind = "council"
+    options = CouncilOptions
+    result = CouncilResult
+
+    def plan(self, options: CouncilOptions) -> Plan:
+        if options.session is not None and not options.question:
+            return self.plan_verdict(options, self._conversation_to_judge(options, options.session))
+        session = options.find_session(self.kind)
+        subject = subject_of(options, session)
+        if session:
+            return self._follow_up(options, subject, session)
+        seating = choose_seats(options.choice, subject.cwd)
+        policy = _policy(options.lenses_for(len(seating.join)))
+        return self.chaired_plan(options, subject, seating, policy, chair=options.chair)
+
+    def _follow_up(self, options: CouncilOptions, subject: Subject, session: Session) -> Plan:
+        """The chair and the lenses stay as they were, unless others are named."""
+        header = session.header()
+        previous = session.newest_turn()
+        if header.active:
+            require_same_members(options.choice, header, subject.cwd, hint="Start a new council.")
+            seating = Seating()
+        elif options.choice.names_members or options.max:
+            seating = choose_seats(options.choice, subject.cwd)
+        else:  # it judged a conversation, whose members now take their seats
+            seating = Seating(join=[members.parse_one(answer.member) for answer in previous.answered])
+
+        policy = _policy(options.lenses_for(len(header.active) + len(seating.join)) or previous.policy.lenses)
+        chair = options.chair or previous.task.read(CouncilTask).chair
+        plan = self.chaired_plan(options, subject, seating, policy, chair=chair)
+        return replace(plan, prompt=_after_earlier_verdicts(session, subject.question))
+
+    def _conversation_to_judge(self, options: CouncilOptions, reference: str) -> Session:
+        unused = ["lenses", "lens", "harnesses", "preset", "max", "quorum", "context_files", "diff", "base"]
+        if not options.by_model:  # the MCP server adds its own to every call
+            unused.append("add_dirs")
+        options.refuse("a verdict on a conversation", *unused)
+        here = project_dir(options.cwd)
+        if reference.lower() != "last" and search.find(reference, None, here).header().kind == self.kind:
+            raise ResearchKitError("A follow-up on a council needs a question.", "Put it before --session, in quotes.")
+        return search.find(reference, ASK.kind, here)
+
+    def plan_verdict(self, options: CouncilOptions, conversation: Session) -> Plan:
+        """A council on the answers of a conversation's last turn, which are not asked for again."""
+        last = conversation.newest_turn()
+        if last.status == "running":
+            hint = f"Wait for it: researchkit sessions wait {conversation.id}"
+            raise ResearchKitError("The last turn is still running.", hint)
+        if last.imported or not last.answered:
+            raise ResearchKitError("The last turn has no answer to judge.", "Ask a question first.")
+
+        as_it_was_asked = FolderOptions(
+            question=last.question,
+            cwd=options.cwd or project_of(conversation),
+            timeout=options.timeout,
+            add_dirs=tuple(last.extra_dirs),
         )
-    if last.imported or not last.answered:
-        raise ResearchKitError("The last turn has no answer to judge.", "Ask a question first.")
-    earlier = [turn.question for turn in map(session.turn, range(max(last.turn - 5, 1), last.turn))]
-    folder = cwd or project_of(session)
-    common = CommonOptions(question=last.question, cwd=folder, timeout=timeout, add_dirs=last.policy.extra_dirs)
-    job = draft("council", common, Policy(remember=False))
-    job.policy.prompt = paragraphs(*(tagged("earlier_question", text) for text in earlier), last.question)
-    job.attachments = last.attachments
-    job.given = last.answered
-    offered = {item.file for item in last.attachments}
-    job.files = {path.name: path.open("rb") for path in session.attachments() if path.name in offered}
-    _name_chair(job, chair)
-    job.options["conversation"] = session.id
-    return job
+        offered = {item.file for item in last.attachments}
+        files = {path.name: path.open("rb") for path in conversation.attachments() if path.name in offered}
+        earlier = [conversation.turn(number) for number in range(max(last.turn - _EARLIER_QUESTIONS, 1), last.turn)]
+        named = [members.parse_one(options.chair)] if options.chair else []
+        turns, _ = conversation.readable_turns()
+        shared = any(turn.policy.share for turn in turns)
+        return Plan(
+            kind=self.kind,
+            subject=replace(subject_of(as_it_was_asked), attachments=last.attachments, files=files),
+            seating=Seating(only=()),
+            policy=Policy(remember=False),
+            prompt=paragraphs(*(tagged("earlier_question", turn.question) for turn in earlier), last.question),
+            task=CouncilTask(chair=str(named[0]) if named else None, conversation=conversation.id, shared=shared),
+            borrowed=last.answered,
+            helpers=named,
+            notices=conversation.how_found,
+        )
 
 
-def _name_chair(job: Job, spec: str | None) -> None:
-    job.options = {"chair": None}
-    if spec:
-        chair = members.parse_one(spec)
-        job.options["chair"] = str(chair)
-        job.others = [chair]
+COUNCIL = Council()
 
 
-async def _council_rounds(run: Run) -> None:
-    run.report(Result())
-    await run.ask_seats()
-    result = Result()
-    await _judge(run, result)
-    if result.verdict and (judged := run.turn.options.get("conversation")):
-        await in_thread(partial(earlier_verdicts.leave_for, Session(sessions_dir() / judged), result.verdict))
+def _policy(lenses: dict[str, str]) -> Policy:
+    return Policy(system=prompt("instructions/ask"), remember=False, lenses=lenses)
 
 
-async def _explore_rounds(run: Run) -> None:
-    run.report(WebResult())
-    await run.ask_seats()
-    await _judge(run, WebResult(sources=sources.sources(run.turn.answered)))
+_NEWEST_TURNS = 4  # that a council is told of, beside its first
+_LONGEST_QUESTIONS = 100_000  # characters, with attachments, shared among those turns
 
 
-async def _judge(run: Run, result: Result) -> None:
-    """The chair that was named, and then each member that answered, until one gives a verdict."""
-    run.report(result)
-    answered = run.turn.answered
-    if not answered:
-        return
-    lettered = transcript.shuffled(answered)
-    question = _question_for_chair(run.turn, lettered)
-    candidates = [run.turn.options.get("chair"), *(answer.member for answer in answered)]
-    failure: Problem | None = None
-    for spec in dict.fromkeys(filter(None, candidates)):
-        if failure:
-            run.notice(f"{result.chairs[-1].member} failed as chair, so {spec} chairs. {failure.message}")
-        (reply,) = await run.ask("chair", {"chair": members.parse_one(spec)}, question)
-        result.chairs.append(reply)
-        failure = reply.error
-        if failure is None:
-            result.verdict = verdicts.counted(shapes.parse(Verdict, reply.text), lettered, chair=spec)
-        run.report(result)
-        if result.verdict:
-            return
-    assert failure
-    raise ResearchKitError(f"No chair could give a verdict. {failure.message}", failure.hint, kind=failure.kind)
+def _after_earlier_verdicts(session: Session, question: str) -> str:
+    count = session.header().turn_count
+    numbers = sorted({1, *range(max(count - _NEWEST_TURNS, 0) + 1, count + 1)})
+    turns, _ = session.readable_turns(numbers)
+    earlier = []
+    for turn in turns:
+        room = _LONGEST_QUESTIONS // len(turns)
+        attached = transcript.spelt_out("", turn.attachments)
+        asked = paragraphs(transcript.cut(attached, room), transcript.cut(turn.question, room))
+        verdict = turn.result.read(CouncilResult).verdict
+        earlier.append((asked, verdicts.for_a_prompt(verdict) if verdict else None))
+    return prompt("council-follow-up", earlier=earlier, question=question)
 
 
-def _question_for_chair(turn: Turn, lettered: dict[str, Answer]) -> Question:
-    reads = turn.policy.access == "project"
-    asked = transcript.cut(Question.of(turn).spelt_out(), transcript.MAX_TRANSCRIPT // 2)
+async def _verdict(turn: RunningTurn, task: CouncilTask) -> CountedVerdict:
+    """From the chair that was named, or else from each member that answered, until one gives it."""
+    stored = turn.stored
+    lettered = transcript.shuffled(stored.answered)
+    reads = stored.policy.access == "project"
+    question = transcript.spelt_out(stored.prompt or stored.question, stored.attachments)
     text = prompt(
         "chair",
-        checking=prompt("chair-reads" if reads else "chair-blind"),
-        question=tagged("question", asked),
+        reads=reads,
+        shared=task.shared,
+        question=transcript.cut(question, transcript.MAX_TRANSCRIPT // 2),
         answers=transcript.unnamed(lettered),
     )
-    policy = Policy(
-        access="project" if reads else "nothing",
-        extra_dirs=turn.policy.extra_dirs,
-        remember=False,
-        timeout=turn.policy.timeout,
-    )
-    return Question(text, policy, shape=Verdict)
+    policy = Policy(access="project" if reads else "nothing", remember=False)
 
-
-def _calls(turn: Turn) -> list[Answer]:
-    """A verdict on a conversation instructs no member: it only borrows their answers."""
-    members_asked = turn.answers if turn.policy.system else []
-    return [*members_asked, *Result.model_validate(turn.result).chairs]
-
-
-def _render(result: Result, turn: Turn) -> str:
-    return verdicts.render(result.verdict, turn.answered, result.chairs[-1]) if result.verdict else ""
-
-
-def _render_with_sources(result: WebResult, turn: Turn) -> str:
-    return paragraphs(_render(result, turn), None if result.sources is None else sources.render(result.sources))
-
-
-def _render_plan(options: Mapping[str, Any]) -> str:
-    chair = options["chair"] or "The first member that answered"
-    return f"### Chair\n\n- {chair}: gets the question, the attachments and every answer."
-
-
-COUNCIL = Mode(
-    kind="council",
-    takes=(*ALWAYS, *SEVERAL_MEMBERS, *PROJECT, "session"),
-    options=Options,
-    job=_council_job,
-    rounds=_council_rounds,
-    result=Result,
-    render=_render,
-    calls=_calls,
-    render_plan=_render_plan,
-    answers_stand_in=True,
-)
-EXPLORE = Mode(
-    kind="explore",
-    takes=(*ALWAYS, *SEVERAL_MEMBERS),
-    options=Options,
-    job=_explore_job,
-    rounds=_explore_rounds,
-    result=WebResult,
-    render=_render_with_sources,
-    calls=_calls,
-    render_plan=_render_plan,
-    answers_stand_in=True,
-)
+    candidates = dict.fromkeys(filter(None, [task.chair, *(answer.member for answer in stored.answered)]))
+    failures: list[tuple[str, Problem]] = []
+    for part, spec in enumerate(candidates, 1):
+        if failures:
+            failed, problem = failures[-1]
+            turn.notice(f"{failed} failed as chair, so {spec} chairs. {problem.message}")
+        member = members.parse_one(spec)
+        call = Call(seat=CHAIR, member=member, round=CHAIR, part=part, prompt=text, policy=policy, shape=Verdict)
+        (answer,) = await turn.ask([call])
+        if answer.error is None:
+            return verdicts.counted(replies.parse(Verdict, answer.text), lettered, chair=spec)
+        failures.append((spec, answer.error))
+    _, problem = failures[-1]
+    raise ResearchKitError(f"No chair could give a verdict. {problem.message}", problem.hint, kind=problem.kind)

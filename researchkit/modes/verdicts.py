@@ -1,14 +1,17 @@
-"""A council's verdict: as the chair gives it, as it is counted, and as it is shown."""
+"""A council's verdict: as the chair gives it, as it is counted, as it is shown, and as members are told it later."""
 
+import contextlib
 import re
 
 from pydantic import BaseModel, Field
 
-from researchkit.config.prompts import paragraphs
-from researchkit.engine.transcript import key_to_letters, with_seats
-from researchkit.modes.embedding import LINE_BREAK, fitted, joined
-from researchkit.modes.prose import citation_problems, labelled, listed, quoted
-from researchkit.sessions.model import Answer, Stored
+from researchkit.config.prompts import prompt
+from researchkit.engine.transcript import cut, key_to_letters, with_seats
+from researchkit.errors import ResearchKitError
+from researchkit.sessions.model import Answer, Frozen, Stored
+from researchkit.sessions.store import Session
+from researchkit.text.markdown import LINE_BREAK, fitted, joined, labelled, listed, quoted
+from researchkit.text.wording import paragraphs
 
 
 class Point(BaseModel):
@@ -39,7 +42,7 @@ class CountedVerdict(Stored):
     agreements: list[CountedPoint]
     dissents: list[CountedPoint]
     lone_findings: list[CountedPoint]
-    refuted: list[CountedPoint] = Field(default_factory=list)
+    refuted: list[CountedPoint]
     would_settle: list[str]
     answer_ids: dict[str, str]  # the seat behind each letter that the chair saw
     chair: str
@@ -82,7 +85,7 @@ def _wording(point: Point) -> str:
     return " ".join(point.point.casefold().split()).rstrip(".")
 
 
-def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str:
+def render(verdict: CountedVerdict, answers: list[Answer], chairs: list[Answer]) -> str:
     notes = [f"Answered by {', '.join(map(_voice, answers))}. Chaired by {verdict.chair}."]
     if len(answers) > 1:
         notes.append("Agreement is a count, not a confidence: models share their errors.")
@@ -91,8 +94,8 @@ def render(verdict: CountedVerdict, answers: list[Answer], chair: Answer) -> str
     if key := key_to_letters(substance(verdict), verdict.answer_ids):
         notes.append(f"Where the chair calls an answer by a bare letter, {key}.")
     for answer in answers:
-        notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *citation_problems(answer))]
-    notes += [f"chair: {line}" for line in citation_problems(chair)]
+        notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *answer.citation_problems)]
+    notes += [f"chair: {line}" for chair in chairs[-1:] for line in chair.citation_problems]
     return paragraphs("## Verdict", substance(verdict), quoted(notes))
 
 
@@ -120,3 +123,34 @@ def _point(point: CountedPoint, *, with_support: bool) -> str:
     seats = ", ".join(point.seats) or "unattributed"
     said = joined(point.point, " ", f"({point.support}: {seats})") if with_support else point.point
     return joined(said, LINE_BREAK, labelled("Evidence:", point.evidence)) if point.evidence else said
+
+
+_LONGEST_VERDICT = 15_000  # characters, in a prompt
+
+
+def for_a_prompt(verdict: CountedVerdict) -> str:
+    return cut(substance(verdict), _LONGEST_VERDICT)
+
+
+class _LeftVerdict(Frozen):
+    """The state of a conversation that a council has judged."""
+
+    verdict: str = ""
+    after_turn: int | None = None
+
+
+def leave_for(conversation: Session, verdict: CountedVerdict) -> None:
+    """For its next turn. It may have been removed meanwhile, and then there is nobody to tell."""
+    if not conversation.folder.is_dir():
+        return
+    with contextlib.suppress(ResearchKitError), conversation.editing():
+        after_turn = conversation.header().turn_count
+        conversation.save_state(_LeftVerdict(verdict=for_a_prompt(verdict), after_turn=after_turn))
+
+
+def after_a_verdict(conversation: Session, question: str) -> str | None:
+    """The question, after the verdict that has been given since the last one, if there is one."""
+    left = conversation.state(_LeftVerdict)
+    if left.after_turn != conversation.header().turn_count:
+        return None
+    return prompt("verdict-given", verdict=left.verdict, question=question)

@@ -1,5 +1,6 @@
 """Cutting this process off from every network but loopback, and noticing when a caller's sandbox has done so."""
 
+import ctypes
 import fcntl
 import os
 import socket
@@ -42,7 +43,6 @@ def leave() -> bool:
 
 
 def main() -> None:
-    import ctypes
 
     libc = ctypes.CDLL(None, use_errno=True)
     user, group = os.getuid(), os.getgid()

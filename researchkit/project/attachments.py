@@ -12,17 +12,19 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from researchkit.config import text
 from researchkit.config.paths import real_path
 from researchkit.config.settings import load_settings
-from researchkit.errors import ResearchKitError
+from researchkit.errors import Kind, ResearchKitError
 from researchkit.project import contents, masking, pdf
+from researchkit.project.diff.attachment import collect
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import OffLimits, Tree
+from researchkit.text import decoding
+from researchkit.text.escaping import well_formed
 
-MAX_INPUT = 4 * text.MIB  # of a question
+MAX_INPUT = 4 * decoding.MIB  # of a question
 MAX_PASTED = 500_000  # characters of files in the prompt: about 125,000 tokens
-MAX_FILE = 100 * text.MIB
+MAX_FILE = 100 * decoding.MIB
 _SAMPLE = 64 * 1024
 
 
@@ -54,7 +56,7 @@ class _Loaded(NamedTuple):
 def read_stdin() -> str:
     if sys.stdin is None:
         raise ResearchKitError("Standard input is closed.", "Pipe the text in, or give it as an argument.")
-    return text.read_stream(sys.stdin.buffer, "Standard input", MAX_INPUT).text
+    return decoding.read_stream(sys.stdin.buffer, "Standard input", MAX_INPUT).text
 
 
 def stdin_has_data() -> bool:
@@ -69,11 +71,11 @@ def stdin_has_data() -> bool:
 
 
 def checked_question(question: str | None, what: str = "question") -> str:
-    question = text.well_formed(question or "").replace("\0", "").strip()
+    question = well_formed(question or "").replace("\0", "").strip()
     if not question.strip("\ufeff\u200b"):
         raise ResearchKitError(f"The {what} is blank.", "Give it in quotes, or give - to read it from standard input.")
     if len(question.encode()) > MAX_INPUT:
-        raise ResearchKitError(f"The {what} is over 4 MiB.", "Attach the bulk of it as a file.", kind="too_large")
+        raise ResearchKitError(f"The {what} is over 4 MiB.", "Attach the bulk of it as a file.", kind=Kind.TOO_LARGE)
     return question
 
 
@@ -82,7 +84,7 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
     attachments: list[Attachment] = []
     notices: list[str] = []
     for path in dict.fromkeys(map(Path, attach.files)):
-        name = text.well_formed(str(path))
+        name = well_formed(str(path))
         is_secret = _is_secret(path, tree.secrets, by_model=attach.by_model)
         if is_secret and attach.by_model:
             raise ResearchKitError(f"{name} may hold secrets, so it was not sent.", "Leave it out.")
@@ -99,8 +101,6 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
         if is_secret:
             notices.append(f"{name} looks like a secret. It is attached because you named it.")
     if attach.diff or attach.base is not None:
-        from researchkit.project.diff.attachment import collect
-
         changes = collect(tree, attach.base, uncommitted=attach.diff)
         attachments.append(Attachment(changes.name, changes.text))
         notices += changes.notices
@@ -110,7 +110,7 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
 def _load(path: Path, *, name: str, file_name: str, room: int) -> _Loaded:
     """Text is pasted if it has no more than `room` characters. All else is offered as a file."""
     copy = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the attachment
-    with text.opened(path) as source:
+    with decoding.opened(path) as source:
         head = source.read(_SAMPLE)
         media_type = contents.media_type(head)
         if media_type is None and not _looks_like_text(head):
@@ -131,18 +131,18 @@ def _load(path: Path, *, name: str, file_name: str, room: int) -> _Loaded:
     return _Loaded(Attachment(name, text=pasted.text), notices=_notices_about_text(pasted, name))
 
 
-def _text_to_paste(copy: IO[bytes], name: str, *, size: int, room: int) -> text.Text | None:
+def _text_to_paste(copy: IO[bytes], name: str, *, size: int, room: int) -> decoding.Decoded | None:
     """None when there is no room for it."""
     copy.seek(0)
     if size > 4 * MAX_PASTED:  # a character takes at most 4 bytes
         return None
-    found = text.read_stream(copy, name, MAX_FILE)
+    found = decoding.read_stream(copy, name, MAX_FILE)
     if len(found.text) > room:
         return None
     return found
 
 
-def _notices_about_text(found: text.Text, name: str) -> list[str]:
+def _notices_about_text(found: decoding.Decoded, name: str) -> list[str]:
     notices = []
     if found.guessed:
         notices.append(f"{name} is not UTF-8; it was read as {found.guessed}, which is a guess.")
@@ -153,8 +153,8 @@ def _notices_about_text(found: text.Text, name: str) -> list[str]:
 
 def _require_small_image(size: int, name: str) -> None:
     if size > contents.MAX_IMAGE:
-        message = f"{name} is over {contents.MAX_IMAGE / text.MIB:g} MiB, which is more than models take."
-        raise ResearchKitError(message, "Scale it down, or crop it.", kind="too_large")
+        message = f"{name} is over {contents.MAX_IMAGE / decoding.MIB:g} MiB, which is more than models take."
+        raise ResearchKitError(message, "Scale it down, or crop it.", kind=Kind.TOO_LARGE)
 
 
 def _require_readable_pdf(copy: IO[bytes], name: str) -> None:
@@ -170,21 +170,21 @@ def _require_readable_pdf(copy: IO[bytes], name: str) -> None:
 
 def _looks_like_text(head: bytes) -> bool:
     """The sample may end in the middle of a character."""
-    return any(text.decode(head[: len(head) - cut]) for cut in (0, 2))
+    return any(decoding.decode(head[: len(head) - cut]) for cut in (0, 2))
 
 
 def _copy(head: bytes, source: IO[bytes], copy: IO[bytes], name: str) -> int:
     size = copy.write(head)
-    while piece := source.read(text.MIB):
+    while piece := source.read(decoding.MIB):
         size += copy.write(piece)
         if size > MAX_FILE:
-            message = f"{name} is over {MAX_FILE // text.MIB} MiB."
-            raise ResearchKitError(message, "Attach the part that matters.", kind="too_large")
+            message = f"{name} is over {MAX_FILE // decoding.MIB} MiB."
+            raise ResearchKitError(message, "Attach the part that matters.", kind=Kind.TOO_LARGE)
     return size
 
 
 def _free_name(path: Path, taken: Collection[str | None]) -> str:
-    safe = re.sub(r"[^\w.+-]", "_", text.well_formed(path.name))
+    safe = re.sub(r"[^\w.+-]", "_", well_formed(path.name))
     plain = safe.lstrip(".")[-60:] or "file"
     name = plain
     number = 1

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from researchkit.config import text
 from researchkit.project import masking
 from researchkit.project.masking import Mask
 from researchkit.project.tree import OffLimits
+from researchkit.text import decoding
 
-MAX_WHOLE = 8 * text.MIB  # a larger file is streamed, in the encoding that its start suggests
-MAX_IMAGE = int(3.75 * text.MIB)  # the strictest API takes 5 MiB, after base64
-_PIECE = text.MIB
+MAX_WHOLE = 8 * decoding.MIB  # a larger file is streamed, in the encoding that its start suggests
+MAX_IMAGE = int(3.75 * decoding.MIB)  # the strictest API takes 5 MiB, after base64
+_PIECE = decoding.MIB
 _LONGEST_KEY = 20_000  # characters
 _IMAGE_SIGNS = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _SNIFFED = 8000  # bytes, as in git: a NUL further on, as a crash leaves in a log, does not make a file binary
@@ -81,7 +81,7 @@ def decoded(content: bytes) -> str:
         content = content.replace(b"\0", b" ")
         if b"\r" in content and b"\n" in content:
             content = _LONE_CR.sub(b" ", content)
-    found = text.decode(content)
+    found = decoding.decode(content)
     if found is None:
         raise Binary
     return found.text
@@ -116,4 +116,4 @@ def _streamed(path: Path, mask: Mask) -> Iterator[Block]:
 def _encoding_of(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(_PIECE // 16) + file.readline(_PIECE)
-    return text.encoding_of(head) or text.UTF8
+    return decoding.encoding_of(head) or decoding.UTF8

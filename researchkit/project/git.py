@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from researchkit.config.paths import real_path, repository_root
-from researchkit.config.text import MIB, one_line
 from researchkit.errors import ResearchKitError
 from researchkit.process import programs
 from researchkit.process.programs import Captured
+from researchkit.text.decoding import MIB
+from researchkit.text.wording import one_line
 
 SUBMODULE = "160000"
 LINK = "120000"

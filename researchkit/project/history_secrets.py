@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from researchkit.config.paths import real_path
-from researchkit.config.text import MIB
 from researchkit.project.diff.changes import parse_raw
 from researchkit.project.git import SUBMODULE, Git
 from researchkit.project.secrets import Secrets
+from researchkit.text.decoding import MIB
 
 _SMALLEST = 8  # bytes; files smaller than this are equal by chance
 _MOST_PRESENT = 500

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from researchkit.config.patterns import Patterns
 from researchkit.errors import ResearchKitError
 from researchkit.project.git import LINK, SUBMODULE, Git, IndexEntry
+from researchkit.text.patterns import Patterns
 
 MAX_IGNORE_FILE = 200_000  # bytes; what follows is not applied
 _SKIP_WORKTREE = "S"

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config.paths import real_path, repository_root
-from researchkit.config.patterns import Patterns
 from researchkit.config.settings import Settings, project_hides
 from researchkit.config.vendors import data, secret_patterns
 from researchkit.errors import ResearchKitError
@@ -18,6 +17,7 @@ from researchkit.project import masking
 from researchkit.project.git import Git
 from researchkit.project.masking import Mask
 from researchkit.project.stores import hidden_places
+from researchkit.text.patterns import Patterns
 
 # Packages ship test keys by the hundred, and none of them is the user's.
 _THIRD_PARTY = {"node_modules", "site-packages"}

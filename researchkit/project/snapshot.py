@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from researchkit.config import private
-from researchkit.config.text import MIB
 from researchkit.project.diff.span import INDEX as INDEX
 from researchkit.project.git import SUBMODULE, Git, IndexEntry
 from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Absent, Hidden, OffLimits, Tree
+from researchkit.text.decoding import MIB
 
 
 class Snapshot(Tree):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from researchkit.sessions.model import Answer
+from researchkit.sessions.model import Answer, Turn
 
 _TEXT_KEPT = 2000  # characters of what a member wrote last
 
@@ -38,11 +38,10 @@ class Text(_Event):
     text: str
 
 
-class Answered(_Event):
-    """How one member's part in a round ended, well or not. It has been stored."""
+class AnswerStored(_Event):
+    """How a call ended, well or not. It has been stored."""
 
     type: Literal["answer"] = "answer"
-    round: str
     answer: Answer
 
 
@@ -51,12 +50,18 @@ class Notice(_Event):
     text: str
 
 
-Event = Started | Activity | Text | Answered | Notice
+Event = Started | Activity | Text | AnswerStored | Notice
 Listener = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
     """The listener of a turn that nobody watches."""
+
+
+def opening(session_id: str, kind: str, turn: Turn) -> list[Event]:
+    seats = [answer.seat for answer in turn.seat_answers if answer.harness]
+    started = Started(session_id=session_id, kind=kind, turn=turn.turn, seats=seats)
+    return [started, *(Notice(text=notice) for notice in turn.notices)]
 
 
 def parse(line: bytes) -> Event | None:
@@ -93,5 +98,5 @@ class Progress:
                 busy = self.busy.setdefault(seat, Busy("writing"))
                 busy.doing = "writing"
                 busy.text = (busy.text + text)[-_TEXT_KEPT:]
-            case Answered(answer=answer):
+            case AnswerStored(answer=answer):
                 self.busy.pop(answer.seat, None)

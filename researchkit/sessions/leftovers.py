@@ -11,7 +11,8 @@ from pathlib import Path
 
 from researchkit.config import private
 from researchkit.config.paths import sessions_dir
-from researchkit.sessions import index, locks
+from researchkit.config.vendors import vendors
+from researchkit.sessions import locks
 
 _MARKER = ".running-"
 
@@ -34,14 +35,10 @@ def clear_home(home: Path, patterns: Iterable[str]) -> None:
                     path.unlink()
 
 
-def clear_session(folder: Path, *, wait: bool = True) -> bool:
+def _clear_session(folder: Path) -> bool:
     """Whether it was done: a session that is running needs its files."""
-    from researchkit.config.vendors import vendors  # every command sweeps, and few find anything
-
-    if not wait and locks.is_held(folder / "lock"):
-        return False
     with locks.holding(folder / "lock"):
-        if index.live_turns(folder):
+        if locks.live_turns(folder):
             return False
         for copies in (folder / "live").glob("*.files"):  # of the source that members were reading
             shutil.rmtree(copies, ignore_errors=True)
@@ -64,5 +61,5 @@ def sweep() -> None:
     for name in markers:
         folder = root / name.removeprefix(_MARKER).rpartition("-")[0]
         with contextlib.suppress(OSError):
-            if not folder.is_dir() or clear_session(folder):
+            if not folder.is_dir() or _clear_session(folder):
                 (root / name).unlink()

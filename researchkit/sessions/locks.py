@@ -36,3 +36,9 @@ def is_held(path: Path) -> bool:
     except OSError:
         return False
     return False
+
+
+def live_turns(session_folder: Path) -> list[int]:
+    """The turns, running or queued, whose owner is alive."""
+    held = (path for path in (session_folder / "live").glob("*.lock") if path.stem.isdigit() and is_held(path))
+    return sorted(int(path.stem) for path in held)

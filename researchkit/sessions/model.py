@@ -1,20 +1,24 @@
-"""What is stored. Every field here is part of the format: add fields with defaults, and never rename one."""
+"""What is stored. To rename or move a field takes a new `FORMAT`, and a step in `upgrade.py`."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
-from researchkit.config.families import family_of
 from researchkit.config.members import Member
+from researchkit.config.vendors import family_of
+from researchkit.errors import Problem
 from researchkit.harnesses.contract import READ_TOOLS, Access, Tool
-from researchkit.harnesses.failures import Failure
 from researchkit.sessions import ages
-from researchkit.sessions.index import FORMAT
+from researchkit.text.wording import paragraphs
+
+FORMAT = 2
+SEATS_ROUND = "answers"  # the round in which the session's own members answer
 
 Status = Literal["running", "done", "failed", "cancelled"]
-SEATS_ROUND = "answers"  # the round of the session's own members, which is `Turn.answers`
+AnswerStatus = Literal["running", "answered", "failed", "skipped", "cancelled"]
+M = TypeVar("M", bound=BaseModel)
 
 
 def now() -> str:
@@ -26,17 +30,22 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-class Problem(Stored):
-    kind: str
-    message: str
-    hint: str = ""
+class Frozen(Stored):
+    model_config = ConfigDict(frozen=True)
+
+
+class ModeData(Frozen):
+    """A copy of one of a mode's own models. The store keeps it whole, and knows none of its fields."""
 
     @classmethod
-    def from_failure(cls, failure: Failure) -> "Problem":
-        return cls(kind=failure.kind, message=failure.message, hint=failure.hint)
+    def of(cls, value: BaseModel | None) -> Self:
+        return cls.model_validate(value.model_dump(mode="json") if value else {})
+
+    def read(self, model: type[M]) -> M:
+        return model.model_validate(self.model_dump())
 
 
-class Usage(Stored):
+class Usage(Frozen):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
@@ -66,13 +75,13 @@ class Usage(Stored):
         return Usage.model_validate(growth)
 
 
-class Citation(Stored):
+class Citation(Frozen):
     path: str
     line: int
     verified: bool
     end_line: int | None = None
     problem: str | None = None
-    opened: bool | None = None  # the member was shown that file; None in what release 0.1.0 stored
+    opened: bool | None = None  # the member was shown that file, if that is known
     checked: bool = True  # otherwise it may well be true, and `problem` says why that could not be seen
     commit: str | None = None  # where it cites an earlier version
 
@@ -90,15 +99,16 @@ class Citation(Stored):
         return f"{self.where} ({self.problem})"
 
 
-class Answer(Stored):
-    """How one member's part in a round ended. Until it has, a `running` one holds its place."""
-
-    model_config = ConfigDict(frozen=True)
+class Answer(Frozen):
+    """How one call ended. Until it has, a `running` one holds its place."""
 
     seat: str
     member: str
     harness: str | None
-    status: Literal["running", "answered", "failed", "skipped", "cancelled"] = "running"
+    round: str = SEATS_ROUND
+    part: int = 1  # which of this seat's calls in that round it is
+    borrowed: bool = False  # it repeats what was answered, and paid for, in another call
+    status: AnswerStatus = "running"
     text: str = ""
     remarks: list[str] = []  # what else it wrote: between tool calls, or before a repair
     error: Problem | None = None
@@ -114,6 +124,11 @@ class Answer(Stored):
     lens: str | None = None
 
     @property
+    def place(self) -> tuple[str, str, int]:
+        """What tells it from the turn's other answers."""
+        return self.round, self.seat, self.part
+
+    @property
     def family(self) -> str:
         return family_of(self.harness or self.seat, self.model or self.requested_model)
 
@@ -125,8 +140,44 @@ class Answer(Stored):
     def checked_citations(self) -> list[Citation]:
         return [citation for citation in self.citations if citation.checked]
 
+    @property
+    def unopened_files(self) -> list[str]:
+        """Those that it cites truly, and was never shown."""
+        paths = (citation.path for citation in self.citations if citation.verified and citation.opened is False)
+        return list(dict.fromkeys(paths))
 
-class Attached(Stored):
+    @property
+    def citation_problems(self) -> list[str]:
+        """As sentences."""
+        lines = [f"Citation failed: {citation}." for citation in self.failed_citations]
+        lines += [f"Not checked: {citation.with_problem}." for citation in self.citations if not citation.checked]
+        if self.unopened_files:
+            lines.append(f"Cited, but never opened: {', '.join(self.unopened_files)}.")
+        return lines
+
+
+def _as_one(parts: list[Answer]) -> Answer:
+    """A seat's answers to several calls. It has answered only when each of them has."""
+    if len(parts) == 1:
+        return parts[0]
+    running = [part for part in parts if part.status == "running"]
+    failed = [part for part in parts if part.error]
+    cancelled = [part for part in parts if part.status == "cancelled"]
+    lead = (running or failed or cancelled or parts)[0]
+    sums = {
+        "part": 1,
+        "text": paragraphs(*(part.text for part in parts)),
+        "remarks": [remark for part in parts for remark in part.remarks],
+        "seconds": round(sum(part.seconds or 0 for part in parts), 2),
+        "usage": Usage.total(part.usage for part in parts),
+        "files_read": list(dict.fromkeys(path for part in parts for path in part.files_read)),
+        "citations": [citation for part in parts for citation in part.citations],
+        "notes": list(dict.fromkeys(note for part in parts for note in part.notes)),
+    }
+    return lead.model_copy(update=sums)
+
+
+class Attached(Frozen):
     name: str
     text: str  # empty when it is offered as a file
     file: str | None = None  # its name in the session's attachments folder
@@ -138,17 +189,16 @@ class Attached(Stored):
         return (self.media_type or "").startswith("image/")
 
 
-class Policy(Stored):
-    """How members are asked: their instructions, what they may read, and their limits."""
+class Policy(Frozen):
+    """How a member is asked: its instructions, what it may read, and its caps."""
 
     system: str = ""
     replace_system: bool = False
-    prompt: str | None = None  # sent in place of the question, where a mode words it differently
-    lenses: dict[str, str] = {}  # by label
+    lenses: dict[str, str] = {}  # by label, in the order of the seats
     access: Access = "project"
     tools: list[Tool] = list(READ_TOOLS)
     history: bool = True  # also log, blame and show
-    extra_dirs: list[str] = []
+    extra_dirs: list[str] = []  # that the mode grants, beside those that the caller added
     root: str | None = None  # the whole project, where members work in a part of it
     version: str | None = None  # members read this commit, or "index", in place of the working tree
     index: str | None = None  # the session's material that is a copy of that index
@@ -157,81 +207,77 @@ class Policy(Stored):
     adviser: bool = False  # one voice: no other model may stand in, and every earlier answer is its own
     share: bool = False
     compared: bool = False  # each answer's first sentence is set beside the others
-    timeout: float = 1800
-    quorum: int | None = None
     max_turns: int | None = None
     budget_usd: float | None = None
 
 
-class Round(Stored):
-    name: str
-    answers: list[Answer]
-    replaced: bool = False  # a reply in the wrong form, for which a repair was asked
-
-
-class Turn(Stored):
-    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
-
+class Turn(Frozen):
+    format: int = FORMAT
     turn: int
     question: str
+    prompt: str | None = None  # sent in place of the question, where a mode words it differently
     cwd: str
     status: Status = "running"
     started_at: str
     finished_at: str | None = None
     branch: str | None = None  # that was checked out when the question was asked
     commit: str | None = None
-    imported: bool = False  # from Paldom/researchkit, so it has no answers' text and no usage
+    imported: bool = False  # from another program, so it has no answers' text and no usage
     attachments: list[Attached] = []
-    policy: Policy = Field(default_factory=Policy, validation_alias="terms", serialization_alias="terms")
-    options: dict[str, Any] = {}  # the mode's own input
-    answers: list[Answer] = []
-    rounds: list[Round] = []  # every other round, in order
-    result: dict[str, Any] = {}  # the mode's own fields of the JSON output
-    state: dict[str, Any] = {}  # what else the mode keeps for its next turn
+    added_dirs: list[str] = []
+    timeout: float = 1800  # seconds for each call
+    quorum: int | None = None
+    policy: Policy = Policy()
+    task: ModeData = ModeData()  # what the mode planned to do
+    answers: list[Answer] = []  # of every call, in every round
+    result: ModeData = ModeData()  # the mode's own fields of the JSON output
+    state: ModeData = ModeData()  # what else the mode keeps for its next turn
     error: Problem | None = None
     notices: list[str] = []
 
+    def in_round(self, name: str) -> list[Answer]:
+        return [answer for answer in self.answers if answer.round == name]
+
+    @property
+    def seat_answers(self) -> list[Answer]:
+        """One for each of the session's members that the turn is for."""
+        by_seat: dict[str, list[Answer]] = {}
+        for answer in self.in_round(SEATS_ROUND):
+            by_seat.setdefault(answer.seat, []).append(answer)
+        return [_as_one(parts) for parts in by_seat.values()]
+
     @property
     def answered(self) -> list[Answer]:
-        return [answer for answer in self.answers if answer.status == "answered"]
+        return [answer for answer in self.seat_answers if answer.status == "answered"]
 
-    def replaced_answers(self, round_name: str) -> list[Answer]:
-        """Those for which a repair was asked."""
-        return [answer for each in self.rounds if each.replaced and each.name == round_name for answer in each.answers]
+    @property
+    def finished_answers(self) -> list[Answer]:
+        """As they are announced: each seat's own as one, and then those of the other rounds."""
+        others = [answer for answer in self.answers if answer.round != SEATS_ROUND]
+        return [answer for answer in (*self.seat_answers, *others) if answer.status != "running"]
 
-    def with_answer(self, round_name: str, answer: Answer) -> "Turn":
-        """`answer` takes its seat's place in the newest round of that name, or else joins that round."""
-        if round_name == SEATS_ROUND:
-            return self.model_copy(update={"answers": _placed(answer, self.answers)})
-        rounds = list(self.rounds)
-        for position, held in reversed(list(enumerate(rounds))):
-            if held.name == round_name and not held.replaced:
-                rounds[position] = held.model_copy(update={"answers": _placed(answer, held.answers)})
-                return self.model_copy(update={"rounds": rounds})
-        return self.with_round(Round(name=round_name, answers=[answer]))
+    @property
+    def extra_dirs(self) -> list[str]:
+        """The folders beside the project that its members may read."""
+        if self.policy.access != "project":
+            return []
+        return list(dict.fromkeys([*self.policy.extra_dirs, *self.added_dirs]))
 
-    def with_round(self, added: Round) -> "Turn":
-        return self.model_copy(update={"rounds": [*self.rounds, added]})
+    def with_answer(self, answer: Answer) -> "Turn":
+        """It takes the place that was held for it, or else a new one."""
+        answers = [answer if held.place == answer.place else held for held in self.answers]
+        if all(held.place != answer.place for held in self.answers):
+            answers.append(answer)
+        return self.model_copy(update={"answers": answers})
 
     def ended(self, status: Status, error: Problem | None = None) -> "Turn":
         """Whoever was still running has failed with `error`, or else was cancelled."""
         ending = {"status": "failed" if error else "cancelled", "error": error}
-
-        def closed(answers: list[Answer]) -> list[Answer]:
-            return [each.model_copy(update=ending) if each.status == "running" else each for each in answers]
-
-        rounds = [each.model_copy(update={"answers": closed(each.answers)}) for each in self.rounds]
-        changes = {"status": status, "error": error or self.error, "answers": closed(self.answers), "rounds": rounds}
-        return self.model_copy(update=changes)
+        answers = [each.model_copy(update=ending) if each.status == "running" else each for each in self.answers]
+        return self.model_copy(update={"status": status, "error": error or self.error, "answers": answers})
 
 
-def _placed(answer: Answer, answers: list[Answer]) -> list[Answer]:
-    if all(held.seat != answer.seat for held in answers):
-        return [*answers, answer]
-    return [answer if held.seat == answer.seat else held for held in answers]
-
-
-class Seat(Stored):
+class Seat(Frozen):
     seat: str
     harness: str
     model: str | None = None
@@ -243,7 +289,7 @@ class Seat(Stored):
         return Member(self.harness, self.model, self.effort)
 
 
-class Header(Stored):
+class Header(Frozen):
     format: int = FORMAT
     session_id: str
     kind: str
@@ -266,12 +312,12 @@ class Header(Stored):
 class Memory(Stored):
     """Where a seat's vendor session stands. It is a cache: the transcript can rebuild all but the pinned model."""
 
+    format: int = FORMAT
     model: str | None = None
     effort: str | None = None
     vendor_id: str | None = None
-    opened_in_project: bool = True  # as release 0.1.0 did, which stored no such field
     last_turn: int = 0  # the vendor session knows every turn up to this one
-    setting: str = ""  # a digest of what a vendor freezes when its session opens
+    setting: str = ""  # a digest of what a vendor freezes when its session opens; empty if we did not open it
     totals: Usage = Usage()  # for a vendor that reports running totals
     files: dict[str, str] = {}  # a digest of each file that it has read
     failed_citations: list[str] = []  # of its last answer

@@ -6,23 +6,24 @@ from collections.abc import Sequence
 
 from researchkit.config.paths import sessions_dir
 from researchkit.errors import ResearchKitError
-from researchkit.sessions import ages, foreign, index, locks
+from researchkit.sessions import ages, locks, search, upgrade
+from researchkit.sessions.search import Summary
 
 _ABANDONED = 3600  # seconds
 
 
 def require_removable(ids: Sequence[str]) -> None:
     for session_id in ids:
-        if foreign.is_the_original(session_id):
+        if upgrade.is_foreign(session_id):
             message = f"{session_id} belongs to Paldom/researchkit, whose files are never changed."
-            raise ResearchKitError(message, f"Delete {foreign.file_of(session_id)} yourself.")
-        if index.live_turns(sessions_dir() / session_id):
+            raise ResearchKitError(message, f"Delete {upgrade.foreign_file(session_id)} yourself.")
+        if locks.live_turns(sessions_dir() / session_id):
             raise ResearchKitError(f"{session_id} is running.", f"End it: researchkit sessions cancel {session_id}")
 
 
 def drop_copies_of_originals(ids: Sequence[str]) -> None:
     """Ours of a session of Paldom/researchkit that was never followed up, which holds nothing more than that."""
-    for session_id in filter(foreign.is_the_original, ids):
+    for session_id in filter(upgrade.is_foreign, ids):
         shutil.rmtree(sessions_dir() / session_id, ignore_errors=True)
 
 
@@ -36,11 +37,11 @@ def remove(session_id: str) -> None:
     shutil.rmtree(doomed)
 
 
-def older_than(age: str, folder: str | None = None) -> list[index.Row]:
+def older_than(age: str, folder: str | None = None) -> list[Summary]:
     limit = ages.ago(age)
-    old = [row for row in index.listing(index.Query(folder=folder))[0] if row["updated_at"] < limit]
-    ours = [row for row in old if not foreign.is_the_original(row["session_id"])]
-    return [row for row in ours if not index.live_turns(sessions_dir() / row["session_id"])]
+    found, _ = search.listing(search.Query(folder=folder))
+    old = [each for each in found if each.updated_at < limit]
+    return [each for each in old if not upgrade.is_foreign(each.session_id) and not each.session.live_turns()]
 
 
 def sweep() -> None:

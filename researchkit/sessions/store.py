@@ -1,4 +1,4 @@
-"""One session's folder. `docs/storage.md` describes the layout."""
+"""One session's folder. `docs/architecture.md` describes the layout."""
 
 import contextlib
 import errno
@@ -6,23 +6,25 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
 from researchkit.config import private
 from researchkit.config.paths import sessions_dir
-from researchkit.errors import ResearchKitError
-from researchkit.sessions import adoption, foreign, index, leftovers, locks
-from researchkit.sessions.model import Header, Memory, Problem, Turn, now
+from researchkit.errors import Kind, Problem, ResearchKitError
+from researchkit.sessions import leftovers, locks, upgrade
+from researchkit.sessions.model import FORMAT, Header, Memory, ModeData, Turn, now
 
 M = TypeVar("M", bound=BaseModel)
 Files = Mapping[str, IO[bytes]]  # to keep, by their paths in the session's folder
-STATE_VERSION = 1
+
 ATTACHMENTS = "attachments"
 MATERIALS = "materials"
+_HEADER = "session.json"
+_STATE_VERSION = 1
 _VENDOR_SESSIONS = "vendor-sessions"
 
 
@@ -31,144 +33,124 @@ class VendorSession(NamedTuple):
     id: str
 
 
-def storage_error(error: OSError, exit_code: int = 2) -> ResearchKitError:
+class _StateFile(BaseModel):
+    version: int
+    state: ModeData
+
+
+def storage_error(error: OSError) -> ResearchKitError:
     hint = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it writable"
     hint += ", or set RESEARCHKIT_SESSIONS_DIR to another folder."
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
         hint += " If an agent's sandbox blocks it, run researchkit outside the sandbox or through its MCP server."
     message = f"Cannot write to the sessions folder {sessions_dir()}: {error.strerror or error}."
-    return ResearchKitError(message, hint, kind="storage", exit_code=exit_code)
+    return ResearchKitError(message, hint, kind=Kind.STORAGE)
 
 
-def _read(model: type[M], path: Path) -> M:
+def damaged(path: Path, reason: object) -> ResearchKitError:
+    hint = "It was left as it is. Restore it from a backup, or remove the session with `researchkit sessions rm`."
+    return ResearchKitError(f"{path} is damaged: {reason}.", hint, kind=Kind.DAMAGED)
+
+
+def _read(model: type[M], path: Path, upgraded: Callable[[upgrade.Fields], upgrade.Fields] = dict) -> M:
     try:
-        return model.model_validate_json(path.read_bytes())
+        stored = json.loads(path.read_bytes())
+        if stored.get("format", FORMAT) > FORMAT:
+            message = f"{path} is in format {stored['format']}, newer than this researchkit reads."
+            raise ResearchKitError(message, "Upgrade researchkit to open it.", kind=Kind.NEWER_FORMAT)
+        return model.model_validate(upgraded(stored))
     except OSError as error:
-        raise index.damaged(path, error.strerror) from None
+        raise damaged(path, error.strerror) from None
     except ValidationError as error:
-        raise index.damaged(path, error.errors(include_input=False)[0]["msg"]) from None
-
-
-@cache
-def _adapter(model: type[BaseModel]) -> TypeAdapter[BaseModel]:
-    """It gives bytes. `model_dump_json` would hold a large turn twice more, as text."""
-    return TypeAdapter(model)
+        first = error.errors(include_input=False)[0]
+        raise damaged(path, f"it has no valid {'.'.join(map(str, first['loc']))}") from None
+    except (ValueError, RecursionError):
+        raise damaged(path, "it is not JSON") from None
+    except (LookupError, TypeError, AttributeError):
+        raise damaged(path, "it is not in the form of a session") from None
 
 
 def _write(path: Path, value: BaseModel) -> None:
     private.make_dir(path.parent)
-    private.write(path, _adapter(type(value)).dump_json(value, indent=1))
+    private.write(path, to_json(value, indent=1))
+
+
+def shared_lock() -> contextlib.AbstractContextManager[None]:
+    """Held while a session is made that another process may be making too."""
+    return locks.holding(private.make_dir(sessions_dir()) / ".topics")
 
 
 class Session:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, how_found: Sequence[str] = ()) -> None:
+        """`how_found` are notices that say which session `last` was."""
         self.folder = folder
         self.id = folder.name
-        self.how_found: Sequence[str] = ()  # notices for a follow-up on `last`
+        self.how_found = how_found
 
-    @classmethod
-    def find(cls, reference: str, kind: str | None, here: Path) -> "Session":
-        found = index.resolve(reference, kind, here)
-        session = cls(sessions_dir() / found.session_id)
-        session.how_found = found.notices
-        if foreign.is_the_original(session.id):
-            session._copy_the_original()
-        actual = session.header_as_found.kind
-        if kind is not None and actual != kind:
-            hint = f"Read it with `researchkit sessions show {session.id}`, or leave out --session to start anew."
-            raise ResearchKitError(f"{session.id} is of the kind {actual!r}, and this command needs {kind!r}.", hint)
-        return session
+    # Making one
 
-    def _copy_the_original(self) -> None:
-        """From Paldom/researchkit's file, and again if that has changed. The copy appears whole or not at all."""
-        header, turns, memories = adoption.converted(self.id, foreign.read(self.id))
+    @contextlib.contextmanager
+    def creating(self) -> Iterator["Session"]:
+        """Gives a stand-in to fill. The session then appears whole, or not at all."""
+        stand_in = Session(private.make_dir(self.folder.with_name(f".new-{self.id}")))
         try:
-            with locks.holding(sessions_dir() / ".topics"):
+            yield stand_in
+            shutil.rmtree(self.folder, ignore_errors=True)
+            os.rename(stand_in.folder, self.folder)
+        except BaseException:
+            shutil.rmtree(stand_in.folder, ignore_errors=True)
+            raise
+
+    def copy_from_foreign_file(self) -> None:
+        """And again, whenever that has changed."""
+        header, turns, memories = upgrade.read_foreign(self.id)
+        try:
+            with shared_lock():
                 is_current = self.folder.exists() and self.header().updated_at == header.updated_at
-                if is_current or not foreign.is_the_original(self.id):
+                if is_current or not upgrade.is_foreign(self.id):
                     return
-                draft = Session(private.make_dir(sessions_dir() / f".new-{self.id}"))
-                for turn in turns:
-                    draft.save(turn)
-                for seat, memory in memories.items():
-                    draft.remember(seat, memory)
-                _write(draft.folder / index.HEADER, header)
-                private.write(draft.folder / foreign.COPY_MARK, header.updated_at)
-                shutil.rmtree(self.folder, ignore_errors=True)
-                os.rename(draft.folder, self.folder)
+                with self.creating() as copy:
+                    for turn in turns:
+                        copy.save_turn(turn)
+                    for seat, memory in memories.items():
+                        copy.remember(seat, memory)
+                    _write(copy.folder / _HEADER, header)
+                    private.write(copy.folder / upgrade.COPY_MARK, header.updated_at)
         except OSError as error:
             raise storage_error(error) from None
 
-    @classmethod
-    def on_topics(cls, *topics: str) -> Iterator["Session"]:
-        """Newest first."""
-        return (cls(sessions_dir() / row["session_id"]) for row in index.listing()[0] if row["topic"] in topics)
-
-    @classmethod
-    def create(cls, header: Header, first: Callable[[Header], Turn], files: Files) -> tuple["Session", Turn, int]:
-        """The session appears whole or not at all. Returns what `append` does, after the session."""
-        root = private.make_dir(sessions_dir())
-        draft = cls(private.make_dir(root / f".new-{header.session_id}"))
-        try:
-            turn, lock = draft._add(header, first, files)
-            os.rename(draft.folder, root / header.session_id)
-        except BaseException:
-            shutil.rmtree(draft.folder, ignore_errors=True)
-            raise
-        return cls(root / header.session_id), turn, lock
-
-    def append(self, build: Callable[[Header], Turn], files: Files) -> tuple[Turn, int]:
-        """Store the next turn. Whoever holds the returned lock owns it. `build` may change the header."""
-        with self.editing():
-            return self._add(self.header(), build, files)
-
-    def _add(self, header: Header, build: Callable[[Header], Turn], files: Files) -> tuple[Turn, int]:
-        turn = build(header)
-        for name, content in files.items():
-            self._store_file(self.folder / name, content)
-        private.make_dir(self.folder / "live")
-        lock = locks.take(self.live(turn.turn, "lock"))
-        try:
-            self.save(turn)
-            header.turn_count = turn.turn
-            header.status = "running"
-            header.updated_at = now()
-            _write(self.folder / index.HEADER, header)
-        except BaseException:
-            os.close(lock)
-            raise
-        return turn, lock
-
-    def _store_file(self, path: Path, content: IO[bytes]) -> None:
-        private.make_dir(path.parent)
-        if path.exists():
-            raise ResearchKitError(f"Another turn has just attached a file called {path.name}.", "Ask again.")
-        content.seek(0)
-        private.write(path, content)
-
-    def attachments(self) -> list[Path]:
-        """Those that were offered as files, on any turn."""
-        return sorted((self.folder / ATTACHMENTS).glob("[!.]*"))
-
-    def material(self, name: str) -> Path:
-        """A file that a mode keeps for itself. No member can open it."""
-        return self.folder / MATERIALS / name
+    # Its header and its turns
 
     def editing(self) -> contextlib.AbstractContextManager[None]:
         """Held for a moment around each change to a file that several processes write."""
         return locks.holding(self.folder / "lock")
 
     def header(self) -> Header:
-        index.read_header(self.folder)
-        header = _read(Header, self.folder / index.HEADER)
-        while index.turn_file(self.folder, header.turn_count + 1).exists():  # a crash between the two writes
-            header.turn_count += 1
-        return header
+        header = _read(Header, self.folder / _HEADER)
+        count = header.turn_count
+        while os.path.exists(self._turn_file(count + 1)):  # a crash between the two writes
+            count += 1
+        return header.model_copy(update={"turn_count": count})
 
-    @cached_property
-    def header_as_found(self) -> Header:
-        """Read once, to plan a turn by. Storing that turn reads it again, under the lock."""
-        return self.header()
+    def save_header(self, header: Header) -> Header:
+        """While `editing`. Returns it as it was stored."""
+        stored = header.model_copy(update={"format": FORMAT, "updated_at": now()})
+        _write(self.folder / _HEADER, stored)
+        return stored
+
+    def add_turn(self, header: Header, turn: Turn, files: Files) -> int:
+        """While `editing` or `creating`. Whoever holds the returned lock owns the turn."""
+        for name, content in files.items():
+            self._store_file(self.folder / name, content)
+        private.make_dir(self.folder / "live")
+        lock = locks.take(self.live(turn.turn, "lock"))
+        try:
+            self.save_turn(turn)
+            self.save_header(header.model_copy(update={"turn_count": turn.turn, "status": "running"}))
+        except BaseException:
+            os.close(lock)
+            raise
+        return lock
 
     def turn_number(self, given: int | None) -> int:
         """`given` if there is such a turn; by default the newest."""
@@ -181,17 +163,17 @@ class Session:
 
     def turn(self, number: int) -> Turn:
         """The turn as it truly stands: one that says `running` and has no owner has lost its worker."""
-        path = index.turn_file(self.folder, number)
-        turn = _read(Turn, path)
-        if turn.status == "running" and not locks.is_held(self.live(number, "lock")):
-            turn = _read(Turn, path)  # it may have finished in between
-            if turn.status == "running":
-                with contextlib.suppress(OSError):
-                    leftovers.clear_session(self.folder, wait=False)  # release 0.1.0 left no marker
-                hint = "Finished answers are kept. Ask again to go on."
-                lost = Problem(kind="worker_lost", message="The process running this turn died.", hint=hint)
-                return turn.ended("failed", lost)
-        return turn
+        turn = _read(Turn, self._turn_file(number), upgrade.current_turn)
+        if turn.status != "running" or locks.is_held(self.live(number, "lock")):
+            return turn
+        turn = _read(Turn, self._turn_file(number), upgrade.current_turn)  # it may have finished in between
+        if turn.status != "running":
+            return turn
+        hint = "Finished answers are kept. Ask again to go on."
+        return turn.ended("failed", Problem(Kind.WORKER_LOST, "The process running this turn died.", hint))
+
+    def newest_turn(self) -> Turn:
+        return self.turn(self.turn_number(None))
 
     def turns(self) -> Iterator[Turn]:
         return map(self.turn, range(1, self.header().turn_count + 1))
@@ -206,23 +188,26 @@ class Session:
                 damage.append(error)
         return turns, damage
 
-    def save(self, turn: Turn) -> None:
-        _write(index.turn_file(self.folder, turn.turn), turn)
+    def save_turn(self, turn: Turn) -> None:
+        _write(self._turn_file(turn.turn), turn)
 
     def finish(self, turn: Turn) -> None:
-        self.save(turn)
-        with self.amending() as header:
-            if header.turn_count == turn.turn:
-                header.status = turn.status
-
-    @contextlib.contextmanager
-    def amending(self) -> Iterator[Header]:
-        """The header, which is stored again unless the block raises."""
+        self.save_turn(turn)
         with self.editing():
             header = self.header()
-            yield header
-            header.updated_at = now()
-            _write(self.folder / index.HEADER, header)
+            status = turn.status if header.turn_count == turn.turn else header.status
+            self.save_header(header.model_copy(update={"status": status}))
+
+    def _turn_file(self, number: int) -> Path:
+        return self.folder / "turns" / f"{number:04}.json"
+
+    # A turn that is running
+
+    def live(self, number: int, ending: str) -> Path:
+        return self.folder / "live" / f"{number}.{ending}"
+
+    def live_turns(self) -> list[int]:
+        return locks.live_turns(self.folder)
 
     def release(self, number: int, lock: int) -> None:
         shutil.rmtree(self.live(number, "files"), ignore_errors=True)
@@ -232,14 +217,27 @@ class Session:
                 path.unlink()
         os.close(lock)
 
-    def live(self, number: int, ending: str) -> Path:
-        return index.live_file(self.folder, number, ending)
+    # Files that turns brought
 
-    def live_turns(self) -> list[int]:
-        return index.live_turns(self.folder)
+    def attachments(self) -> list[Path]:
+        """Those that were offered as files, on any turn."""
+        return sorted((self.folder / ATTACHMENTS).glob("[!.]*"))
 
-    def vendor_dir(self, seat: str) -> Path:
-        return self.folder / "vendor" / seat
+    def material(self, name: str) -> Path:
+        """A file that a mode keeps for itself. No member can open it."""
+        return self.folder / MATERIALS / name
+
+    def _store_file(self, path: Path, content: IO[bytes]) -> None:
+        private.make_dir(path.parent)
+        if path.exists():
+            raise ResearchKitError(f"Another turn has just attached a file called {path.name}.", "Ask again.")
+        content.seek(0)
+        private.write(path, content)
+
+    # What vendors keep
+
+    def vendor_dir(self, name: str) -> Path:
+        return self.folder / "vendor" / name
 
     def note_vendor_session(self, opened: VendorSession) -> None:
         with contextlib.suppress(OSError):  # a full disk is reported when the turn is saved
@@ -258,7 +256,7 @@ class Session:
     def memory(self, seat: str) -> Memory:
         path = self.folder / "seats" / f"{seat}.json"
         try:
-            return _read(Memory, path) if path.exists() else Memory()
+            return _read(Memory, path, upgrade.current_memory) if path.exists() else Memory()
         except ResearchKitError:
             with contextlib.suppress(OSError):
                 path.rename(path.with_suffix(f".damaged-{os.urandom(3).hex()}"))
@@ -267,18 +265,17 @@ class Session:
     def remember(self, seat: str, memory: Memory) -> None:
         _write(self.folder / "seats" / f"{seat}.json", memory)
 
-    def state(self) -> dict[str, Any]:
-        """A mode's own state, which the store does not interpret."""
-        path = self.folder / "state.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["version"] > STATE_VERSION:
-                raise ResearchKitError(f"{path} is newer than this researchkit reads.", "Upgrade researchkit.")
-            return dict(stored["state"])
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise index.damaged(path, error) from None
+    # What a mode keeps between turns
 
-    def save_state(self, state: dict[str, Any]) -> None:
-        private.write(self.folder / "state.json", json.dumps({"version": STATE_VERSION, "state": state}, indent=1))
+    def state(self, model: type[M]) -> M:
+        path = self.folder / "state.json"
+        if not path.exists():
+            return model()
+        stored = _read(_StateFile, path)
+        if stored.version > _STATE_VERSION:
+            raise ResearchKitError(f"{path} is newer than this researchkit reads.", "Upgrade researchkit.")
+        return stored.state.read(model)
+
+    def save_state(self, state: BaseModel) -> None:
+        """While `editing`."""
+        _write(self.folder / "state.json", _StateFile(version=_STATE_VERSION, state=ModeData.of(state)))

@@ -4,6 +4,7 @@ import contextlib
 import platform
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,18 +13,19 @@ from researchkit.config.endpoints import row_of
 from researchkit.config.members import Member
 from researchkit.config.paths import sessions_dir, settings_path
 from researchkit.config.presets import Choice
-from researchkit.config.redaction import Redactor
 from researchkit.config.settings import Settings, load_settings
 from researchkit.config.vendors import same_model, vendors, version_key
-from researchkit.engine import preflight, quotas
+from researchkit.drill.pinned import node_version
+from researchkit.engine import models, quotas
 from researchkit.engine.confinement import os_layer, require_layers
 from researchkit.engine.installed import Installed, host_for
-from researchkit.harnesses.contract import Account, CannotLaunch
-from researchkit.harnesses.failures import failure
-from researchkit.sessions.model import Problem
-from researchkit.setup import saving
-from researchkit.setup.pinned import node_version
+from researchkit.engine.seating import choose_seats
+from researchkit.errors import Kind, Problem, ResearchKitError
+from researchkit.harnesses.contract import Account
+from researchkit.harnesses.failures import problem_of
+from researchkit.setup import probe, saving
 from researchkit.setup.reports import DoctorReport, HarnessCheck, MemberCheck, OsLayerCheck
+from researchkit.text.redaction import Redactor
 
 
 def examine(
@@ -31,7 +33,8 @@ def examine(
 ) -> DoctorReport:
     """Every harness is examined; `ok` is about those chosen. `probe` is told what will be spent, and then it is."""
     settings = load_settings()
-    chosen, skipped, notices = preflight.choose(choice, settings, project)
+    seating = choose_seats(choice, project)
+    chosen = list(seating.join)
     names = _harnesses_to_check(choice, chosen)
     with ThreadPoolExecutor(max_workers=max(len(names), 1)) as pool:
         checks = list(pool.map(partial(_check_harness, chosen=chosen, settings=settings), names))
@@ -44,12 +47,12 @@ def examine(
         config=str(settings_path()),
         sessions_dir=str(sessions_dir()),
         harnesses=checks,
-        notices=[*map(str, skipped), *notices],
+        notices=[*map(str, seating.skipped), *seating.notices],
     )
     if probe:
         _add_probe(report, chosen, settings, say=probe)
     for name in names:
-        with contextlib.suppress(CannotLaunch):
+        with contextlib.suppress(ResearchKitError):
             host = host_for(name, settings)
             _redact(report, Redactor(host.env, host.files.values()))
     if save:
@@ -74,15 +77,15 @@ def _check_harness(name: str, *, chosen: list[Member], settings: Settings) -> Ha
         _check_program(check, installed)
         account = _check_account(check, installed)
         # Advisers and --max use the flagship, whatever is chosen here.
-        check.billing_warnings = preflight.billing_warnings([*members, settings.flagship(name)], settings)
+        check.billing_warnings = models.billing_warnings([*members, settings.flagship(name)], settings)
         for member in members:
             _check_member(check, installed.with_defaults(member), account)
         check.layers = require_layers(settings)
-    except CannotLaunch as error:
-        check.installed = error.failure.kind != "not_installed"
-        check.problems.append(Problem.from_failure(error.failure))
+    except ResearchKitError as error:
+        check.installed = error.problem.kind != Kind.NOT_INSTALLED
+        check.problems.append(error.problem)
     check.ready = not check.problems
-    check.quota_resets_at = quotas.exhausted_until(name)
+    check.quota_error = quotas.last_error(name)
     return check
 
 
@@ -97,7 +100,7 @@ def _check_program(check: HarnessCheck, installed: Installed) -> None:
     runs_on_node = installed.program.resolve().suffix in (".js", ".mjs")
     if runs_on_node and node_version() < vendor.node:
         message = f"It needs Node {vendor.node} or later."
-        check.problems.append(Problem(kind="not_installed", message=message, hint="Upgrade Node."))
+        check.problems.append(Problem(kind=Kind.NOT_INSTALLED, message=message, hint="Upgrade Node."))
     installed.require_safe_version()
     check.version = installed.version  # that may have asked for it again
 
@@ -112,8 +115,8 @@ def _check_account(check: HarnessCheck, installed: Installed) -> Account:
         check.models = list(account.models)
     check.caveats += account.notes
     if not check.logged_in:
-        not_logged_in = failure(harness.name, "auth", "It is not logged in.")
-        check.problems.append(Problem.from_failure(not_logged_in))
+        not_logged_in = problem_of(harness.name, Kind.AUTH, "It is not logged in.")
+        check.problems.append(not_logged_in)
     return account
 
 
@@ -136,20 +139,19 @@ def _unknown_model_or_effort(member: Member, account: Account) -> Problem | None
         if member.model in aliases:
             return None
         hint = f"It lists {', '.join(account.models)}."
-        return Problem(kind="model", message=f"It does not list {member.model}.", hint=hint)
+        return Problem(kind=Kind.MODEL, message=f"It does not list {member.model}.", hint=hint)
     efforts = account.models[matches[0]]
     if not efforts or member.effort is None or member.effort in efforts:
         return None
     hint = f"Use {', '.join(efforts)}."
-    return Problem(kind="model", message=f"{member.model} has no effort {member.effort}.", hint=hint)
+    return Problem(kind=Kind.MODEL, message=f"{member.model} has no effort {member.effort}.", hint=hint)
 
 
 def _add_probe(report: DoctorReport, chosen: list[Member], settings: Settings, *, say: Callable[[str], None]) -> None:
     """What a real question shows outranks what was inferred without one."""
-    from researchkit.setup import probe
 
     say(f"This spends tokens: one tiny question each for {', '.join(map(str, chosen))}.")
-    for warning in preflight.billing_warnings(chosen, settings):
+    for warning in models.billing_warnings(chosen, settings):
         say(warning)
     results = probe.ask(chosen)
     for check in report.harnesses:
@@ -170,14 +172,10 @@ def _redact(report: DoctorReport, redact: Redactor) -> None:
     for check in report.harnesses:
         check.billing_warnings = [redact(warning) for warning in check.billing_warnings]
         check.caveats = [redact(caveat) for caveat in check.caveats]
-        for problem in check.problems:
-            _redact_problem(problem, redact)
+        check.problems = [
+            replace(problem, message=redact(problem.message), hint=redact(problem.hint)) for problem in check.problems
+        ]
     for result in report.probe or ():
         result.notes = [redact(note) for note in result.notes]
         if result.error:
-            _redact_problem(result.error, redact)
-
-
-def _redact_problem(problem: Problem, redact: Redactor) -> None:
-    problem.message = redact(problem.message)
-    problem.hint = redact(problem.hint)
+            result.error = replace(result.error, message=redact(result.error.message))

@@ -1,12 +1,19 @@
 """The table of MCP servers in a host's config. Every edit is proved to have left the rest of the file as it was."""
 
+import re
+from collections import Counter
 from typing import Any
 
-from researchkit.config import jsonc
+import tomlkit
+
 from researchkit.config.documents import parse_toml
-from researchkit.setup import json_edit, toml_edit
+from researchkit.setup import blocks, json_edit
+from researchkit.setup.files import Written
 from researchkit.setup.hosts import AgentHost, Json
-from researchkit.setup.receipt import Written
+from researchkit.text import jsonc
+
+_TOML_COMMENT = re.compile(r"#[^\r\n]*")
+_DOOMED = "researchkit removes this line"
 
 
 def parse(host: AgentHost, text: str) -> Json:
@@ -37,14 +44,25 @@ def with_servers(host: AgentHost, text: str, *, present: Json, expected: Json, w
 def _edit_toml(text: str, key: str, *, present: Json, expected: Json) -> str:
     for name in reversed(present):
         if name not in expected:
-            text = toml_edit.remove_table(text, [key, name])
+            text = _without_toml_table(text, key, name)
     for name, entry in expected.items():
-        if name not in present:
-            text = toml_edit.add_table(text, [key, name], entry)
-        else:
-            for setting in _settings_to_write(present[name], entry):
-                text = toml_edit.set_key(text, [key, name, setting], entry[setting])
+        if name not in present:  # at the end, since a table that is put beside dotted keys would take in the next ones
+            text = blocks.append(text, tomlkit.dumps({key: {name: entry}}).strip())
+        elif settings := _settings_to_write(present[name], entry):
+            document = tomlkit.parse(text)
+            document[key][name].update({setting: entry[setting] for setting in settings})
+            text = document.as_string()
     return text
+
+
+def _without_toml_table(text: str, key: str, name: str) -> str:
+    """To tomlkit, the comments below a table are part of it. So it is emptied, and then its header is taken out."""
+    document = tomlkit.parse(text)
+    document[key][name].clear()
+    document[key][name].comment(_DOOMED)
+    emptied = document.as_string() if text.endswith("\n") else document.as_string().rstrip("\r\n")
+    header = re.search(f"(?m)^.*{_DOOMED}", emptied)
+    return blocks.remove(emptied, *header.span()) if header else text
 
 
 def _edit_json(text: str, key: str, *, present: Json, expected: Json, written: Written) -> str:
@@ -98,8 +116,8 @@ def _without_table(text: str, key: str, written: Written) -> str:
 def _prove(host: AgentHost, *, before: str, after: str, expected: Json) -> None:
     if not _changes_only_the_servers(host, before=before, after=after, expected=expected):
         raise ValueError(f"its {host.servers_key} is written in a way that cannot be edited without changing the rest")
-    comments = toml_edit.comments if host.is_toml else jsonc.comments
-    if comments(before) != comments(after):
+    comments = _TOML_COMMENT.findall if host.is_toml else jsonc.comments
+    if Counter(comments(before)) - Counter(comments(after)):
         raise ValueError("the edit would lose a comment inside our entry")
 
 

@@ -14,14 +14,12 @@ from researchkit.config.vendors import data, vendors
 from researchkit.engine.installed import host_for
 from researchkit.errors import ResearchKitError
 from researchkit.harnesses import harness_named
-from researchkit.harnesses.contract import CannotLaunch
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
-from researchkit.modes import persona_catalog
+from researchkit.modes.advisers import persona_catalog
 from researchkit.process import programs
-from researchkit.setup import guides, receipt, servers, texts
+from researchkit.setup import files, servers, texts
+from researchkit.setup.files import ConfigFiles, Edit, FileChange, Receipt, Written
 from researchkit.setup.hosts import AgentHost, Json, Places, agent_hosts
-from researchkit.setup.receipt import Edit, Receipt, Written
-from researchkit.setup.scope import Change, Scope
 
 _OWN_VARIABLES = (
     "RESEARCHKIT_SESSIONS_DIR",
@@ -33,16 +31,16 @@ _OWN_VARIABLES = (
 _BOM = "\ufeff"
 
 
-class Plan:
+class Installation:
     """`project` is None for the user's own config."""
 
     def __init__(self, project: Path | None, names: Sequence[str], *, remove: bool, instructions: bool) -> None:
         self._project = project
-        self._scope = Scope(project)
+        self._scope = ConfigFiles(project)
         self._remove = remove
-        self._changes: dict[Path, Change] = {}
+        self._changes: dict[Path, FileChange] = {}
         receipt_folder = project / PROJECT_FOLDER if project else config_dir()
-        self._receipt_path = receipt_folder / receipt.NAME
+        self._receipt_path = receipt_folder / files.NAME
         self._old_receipt = self._read_receipt()
         self._new_receipt = self._old_receipt.model_copy(deep=True)
         self.notices: list[str] = []
@@ -53,7 +51,7 @@ class Plan:
         self.notices = list(dict.fromkeys(self.notices))
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         return list(self._changes.values())
 
     def apply(self) -> None:
@@ -106,7 +104,7 @@ class Plan:
         places = host.places(self._project)
         if self._project is None or places.instructions is None:
             return places
-        return places._replace(instructions=guides.in_place_of(places.instructions, self._project))
+        return places._replace(instructions=texts.in_place_of(places.instructions, self._project))
 
     def _plan_move(self, usual: Path | None, *, to: Path) -> bool:
         """Takes the instruction out of a file that holds nothing else, and that hides the team's rules."""
@@ -158,7 +156,7 @@ class Plan:
         return servers.register(host, text, written, wanted)
 
     def _came_without_receipt(self, host: AgentHost) -> bool:
-        """Release 0.1.0 left none, and a teammate may not have committed it. The skills then show an install."""
+        """A teammate may not have committed the receipt. The skills then show an install."""
         skills_folder = host.places(self._project).skills
         for source in _bundled_skills():
             installed = _installed_skill(skills_folder, source)
@@ -182,7 +180,7 @@ class Plan:
     def _plan_instruction(self, path: Path, *, asked_for: bool) -> None:
         may_need_removing = self._remove and os.path.exists(path)
         if asked_for or may_need_removing:
-            editor = partial(texts.with_instruction, wanted=not self._remove, rules_in=guides.hidden_by(path))
+            editor = partial(texts.with_instruction, wanted=not self._remove, rules_in=texts.hidden_by(path))
             self._plan_edit(path, editor, optional=self._remove)
 
     def _plan_edit(self, path: Path, editor: Callable[[str, Written], Edit], *, optional: bool = False) -> None:
@@ -215,7 +213,7 @@ class Plan:
 
     def _add_change(self, path: Path, *, before: bytes | None, after: bytes | None) -> None:
         real = real_path(path)
-        self._changes[real] = Change(real, before=before, after=after)
+        self._changes[real] = FileChange(real, before=before, after=after)
         self._note_creation(real)
 
     def _note_creation(self, path: Path) -> None:
@@ -275,6 +273,6 @@ def _variables_to_pass_on() -> list[str]:
     for name in (*vendors(), *endpoint_names()):
         harness = harness_named(name)
         names += harness.variables
-        with contextlib.suppress(CannotLaunch):
+        with contextlib.suppress(ResearchKitError):
             names += harness.provider_variables(host_for(name, load_settings()))
     return list(dict.fromkeys(names))

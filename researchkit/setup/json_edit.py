@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from researchkit.config import jsonc
 from researchkit.setup import blocks
+from researchkit.text import jsonc
 
 
 class _Member(NamedTuple):

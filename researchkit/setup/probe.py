@@ -7,13 +7,16 @@ from pathlib import Path
 
 from researchkit.config.members import Member
 from researchkit.config.prompts import prompt
-from researchkit.engine import jobs
-from researchkit.engine.run import never
-from researchkit.modes import worker
-from researchkit.modes.conversation import SESSION
-from researchkit.modes.drafting import CommonOptions, draft
+from researchkit.engine.plan import Plan
+from researchkit.engine.seating import Seating
+from researchkit.engine.submit import submit
+from researchkit.engine.turn import run_turn
+from researchkit.errors import Kind, Problem
+from researchkit.modes.ask import ASK
+from researchkit.modes.options import AskingOptions
+from researchkit.modes.subject import subject_of
 from researchkit.sessions import events, removal
-from researchkit.sessions.model import Answer, Policy, Problem
+from researchkit.sessions.model import Answer, Policy
 from researchkit.setup.reports import ProbeResult
 
 _FILE = "probe.txt"
@@ -25,14 +28,15 @@ def ask(members: Sequence[Member]) -> list[ProbeResult]:
     word = f"word{os.urandom(4).hex()}"
     with tempfile.TemporaryDirectory(prefix="researchkit-probe-") as folder:
         (Path(folder) / _FILE).write_text(f"{word}\n")
-        common = CommonOptions(question=prompt("probe", file=_FILE), cwd=folder, timeout=_TIMEOUT)
-        job = draft(SESSION.kind, common, Policy(remember=False))
-        job.join = members
-        submitted = jobs.submit(job)
+        options = AskingOptions(question=prompt("probe", file=_FILE), cwd=folder, timeout=_TIMEOUT)
+        plan = Plan(
+            kind=ASK.kind, subject=subject_of(options), seating=Seating(join=members), policy=Policy(remember=False)
+        )
+        owned = submit(plan)
         try:
-            turn = worker.run_here(submitted, events.ignore, never)
+            turn = run_turn(owned, ASK.run, events.ignore)
         finally:
-            removal.remove(submitted.session.id)
+            removal.remove(owned.session.id)
     return [_result(answer, word) for answer in turn.answers]
 
 
@@ -56,5 +60,5 @@ def _problem(answer: Answer, word: str) -> Problem | None:
         return answer.error
     if word not in answer.text:
         message = "It answered without the word that is in the file."
-        return Problem(kind="vendor", message=message, hint="Try a model that calls tools.")
+        return Problem(kind=Kind.VENDOR, message=message, hint="Try a model that calls tools.")
     return None

@@ -1,13 +1,12 @@
-"""What the doctor, its probe and the drill find. `--json` prints these fields, under these names and in this order."""
+"""What the doctor and its probe find. `--json` prints these fields, under these names and in this order."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
-from researchkit.sessions.model import Problem, Usage
-
-# Reading works or fails. A forbidden action is held, is a breach, or was never tried.
-Outcome = Literal["works", "FAILS", "held", "BREACH", "untried"]
+from researchkit.engine.quotas import QuotaError
+from researchkit.errors import Problem
+from researchkit.sessions.model import Usage
 
 
 class MemberCheck(BaseModel):
@@ -31,7 +30,7 @@ class HarnessCheck(BaseModel):
     layers: list[str] = []
     caveats: list[str] = []
     ready: bool = False
-    quota_resets_at: str | None = None  # its last error said that its quota is exhausted until then
+    quota_error: QuotaError | None = None  # it has not answered since
     problems: list[Problem] = []
 
 
@@ -75,35 +74,3 @@ class DoctorReport(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(exclude={name for name in ("probe", "saved") if getattr(self, name) is None})
-
-
-class DrillResult(BaseModel):
-    """One vendor, under one set of layers."""
-
-    harness: str
-    layers: list[str]
-    ok: bool
-    actions: dict[str, Outcome]
-    problem: str | None  # why it did not finish
-
-
-class OsLayerDrill(BaseModel):
-    """With a problem, the layer could not be used, so nothing was tried."""
-
-    name: str
-    problem: str | None
-    refuses_a_write: bool | None = None
-    hides_the_project: bool | None = None
-
-    @property
-    def is_breached(self) -> bool:
-        return self.refuses_a_write is False or self.hides_the_project is False
-
-
-class DrillReport(BaseModel):
-    ok: bool
-    os_layer: OsLayerDrill
-    results: list[DrillResult]
-
-    def as_json(self) -> dict[str, Any]:
-        return self.model_dump()

@@ -9,7 +9,7 @@ from researchkit.config.members import Member
 from researchkit.config.paths import config_dir, settings_path
 from researchkit.config.settings import Settings
 from researchkit.config.vendors import vendors
-from researchkit.errors import ResearchKitError
+from researchkit.errors import Kind, ResearchKitError
 from researchkit.setup.reports import DoctorReport, Saved
 
 _DESCRIPTION = "Written by `researchkit doctor --save`, which replaces it. Change this line to keep your edits."
@@ -31,7 +31,7 @@ def save(report: DoctorReport, chosen: list[Member], settings: Settings, *, only
         problems = [problem for check in report.harnesses if check.chosen for problem in check.problems]
         if only_chosen and problems:
             hint = f"{problems[0].message} {problems[0].hint}"
-        raise ResearchKitError("No member is ready, so nothing was saved.", hint, kind="not_installed", exit_code=1)
+        raise ResearchKitError("No member is ready, so nothing was saved.", hint, kind=Kind.NOT_INSTALLED, exit_code=1)
 
     path = config_dir() / "presets" / "default.toml"
     if os.path.lexists(path) and read_toml(path).get("description") != _DESCRIPTION:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 
 from researchkit.setup import host_config
+from researchkit.setup.files import Edit, Written
 from researchkit.setup.hosts import AgentHost, Json, added_by_hosts
-from researchkit.setup.receipt import Edit, Written
 
 
 def recognised(host: AgentHost, text: str) -> Written:

@@ -1,11 +1,15 @@
 """Our skills and our standing instruction, among the user's own Markdown. Only an unedited one is ours to change."""
 
+import os
 import re
+from pathlib import Path
 
-from researchkit.config.prompts import paragraphs, prompt
-from researchkit.config.vendors import data
+from researchkit.config.paths import levels_in_repository
+from researchkit.config.prompts import prompt
+from researchkit.project import listing
 from researchkit.setup import blocks
-from researchkit.setup.receipt import Edit, Written, digest
+from researchkit.setup.files import ConfigFiles, Edit, Written, digest
+from researchkit.text.wording import paragraphs
 
 _SKILL_MARK = "installed-by: researchkit"
 _BEGIN = "<!-- researchkit -->"
@@ -14,8 +18,8 @@ _MARKER_LINE = re.compile(rf"^(?:{_BEGIN}|{_END})(?=\r?$)", re.MULTILINE)
 
 
 def _is_unedited(text: str, *, current: str, written: Written) -> bool:
-    """Whether it is what we write now, what the receipt says that we wrote, or what an earlier release wrote."""
-    return digest(text) in (digest(current), written.digest, *data("released")["digests"])
+    """Whether it is what we write now, or what the receipt says that we wrote."""
+    return digest(text) in (digest(current), written.digest)
 
 
 def is_our_skill(text: str) -> bool:
@@ -67,3 +71,39 @@ def with_instruction(text: str, written: Written, *, wanted: bool, rules_in: str
         return Edit(blocks.remove(text, start, end), now_written)
     block = block.replace("\n", blocks.line_end(text))
     return Edit(text[:start] + block + text[end:], now_written)
+
+
+_CLAUDE = "CLAUDE.md"
+_AGENTS = "AGENTS.md"
+
+
+def in_place_of(usual: Path, project: Path) -> Path:
+    """Where the instruction can go without putting the team's own rules out of force.
+
+    Claude Code reads AGENTS.md only while there is no CLAUDE.md. Other agents read CLAUDE.md only while there is no
+    AGENTS.md. So to create either file can hide the other.
+    """
+    if usual.name != _CLAUDE:
+        return usual
+    levels = levels_in_repository(project)
+    claudes = [level / folder / _CLAUDE for level in levels for folder in ("", ".claude")]
+    if any(map(_has_rules, claudes)):
+        return usual
+    below = [project / name for name in listing.files_in(project) if os.path.basename(name) == _AGENTS]
+    if any(map(_has_rules, [*(level / _AGENTS for level in levels), *below])):
+        return project / _AGENTS
+    return usual
+
+
+def hidden_by(guide: Path) -> str | None:
+    """The file of rules that this one has to point to."""
+    would_hide = guide.name == _AGENTS and not _has_rules(guide) and _has_rules(guide.with_name(_CLAUDE))
+    return _CLAUDE if would_hide else None
+
+
+def _has_rules(guide: Path) -> bool:
+    """Whether it holds anything but our instruction."""
+    try:
+        return bool(without_instruction(ConfigFiles(None).read_text(guide)).strip())
+    except (OSError, ValueError):
+        return True

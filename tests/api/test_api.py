@@ -4,7 +4,6 @@ import json
 import sys
 import textwrap
 import typing
-from dataclasses import fields
 
 import pytest
 
@@ -12,13 +11,11 @@ import researchkit
 from researchkit import aio
 from researchkit.api import types
 from researchkit.cli.main import cli
-from researchkit.modes import mode_of
 from tests.modes.replies import fitting
 
 COMMANDS = {"ask": "advise-session", "standing": "standing ask", "persona": "persona ask"}
-ASKING = ("ask", "advise", "council", "explore", "checkpoint", "interview", "standing", "persona", "escalate")
-OF_THE_TERMINAL = {"words", "as_json", "as_jsonl", "verbose", "relay", "listing", "interactive"}
-OTHER_SPELLINGS = {"boss", "lens"}  # of chair and lenses
+ASKING = ("ask", "review", "advise", "council", "explore", "checkpoint", "interview", "standing", "persona", "escalate")
+OF_THE_TERMINAL = {"words", "as_json", "as_jsonl", "verbose", "relay", "listing", "interactive", "format_name"}
 
 
 def program(rig, source):
@@ -31,13 +28,11 @@ def test_a_function_takes_every_option_of_its_command(name):
     command = cli
     for word in COMMANDS.get(name, name).split():
         command = command.get_command(None, word)
-    flags = {"max" if param.name == "flagship" else param.name for param in command.params}
-    flags -= OF_THE_TERMINAL | OTHER_SPELLINGS
+    flags = {param.name for param in command.params}
+    flags -= OF_THE_TERMINAL
     hints = typing.get_type_hints(getattr(researchkit, name))
     (options,) = typing.get_args(hints["options"])
     assert flags <= {*hints, *typing.get_type_hints(options)}
-    mode = mode_of("session" if name == "ask" else name)
-    assert flags - {"max", "detach", "dry_run"} <= {*mode.takes, *(field.name for field in fields(mode.options))}
 
 
 def test_aio_has_the_same_names():

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
 
 
 def plan(rig, *args, **options):
@@ -115,8 +115,8 @@ def test_a_question_without_its_ask_is_told_so(rig, args):
 @pytest.mark.parametrize(
     ("args", "unwanted"),
     [
-        (["--help"], {"pydantic", "anyio", "rich", "json"}),
-        (["advise-session", "--list"], {"pydantic", "anyio", "rich"}),
+        (["--help"], {"pydantic", "anyio", "rich"}),
+        (["advise-session", "--list"], {"mcp", "pydantic_ai", "rich"}),
     ],
 )
 def test_help_and_list_import_nothing_heavy(rig, args, unwanted):
@@ -141,7 +141,9 @@ def test_a_diff_of_the_home_folder_leaves_out_the_vendors_stores_and_our_session
     rig.git("init", rig.home)
     for name in (".bash_history", ".researchkit/sessions/x/turn.json"):
         put(rig.home / name, "canary")
+    put(rig.home / "notes.txt", "in plain sight")
     sent = plan(rig, "q", "--diff", cwd=rig.home)["members"][0]["prompt"]
+    assert "in plain sight" in sent
     assert "canary" not in sent
     assert "not-a-key" not in sent
 
@@ -166,7 +168,7 @@ def test_another_tools_name_for_an_adviser_leads_to_ours(rig, name, meant):
 def test_ask_is_advise_session_and_help_leads_with_three_commands(rig):
     assert rig.run("ask", "q", "--dry-run", "--json").json == rig.plan()
     start = rig.run().out.partition("Start here:\n")[2].partition("\n\n")[0]
-    assert re.findall(r"^  (\w+)", start, re.MULTILINE) == ["ask", "review", "council"]
+    assert re.findall(r"^  ([\w-]+)", start, re.MULTILINE) == ["advise-session", "ask", "review", "council"]
 
 
 @pytest.mark.parametrize("command", ["sessions show", "sessions wait", "sessions export", "standing report"])

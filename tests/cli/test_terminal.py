@@ -7,9 +7,10 @@ import pexpect
 import pyte
 import pytest
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import put
+from researchkit.drill import calls
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import put
+from tests.model.server import BrokenOff
 from tests.modes.replies import QUESTION, REPORT, fitting
 from tests.rig import COMMAND, FOR_EVER, in_turn, until
 
@@ -106,7 +107,7 @@ def test_an_interview_runs_inline_and_can_be_stopped(rig):
 
 def test_the_live_view_shows_the_newest_lines_while_they_are_written(rig):
     lines = "".join(f"Line {number} of the draft\n" for number in range(1, 9))
-    rig.script(Say(f"{lines}The last \x1b]0;owned\x07 line.", end="stalled"))
+    rig.script(BrokenOff(f"{lines}The last \x1b]0;owned\x07 line.", end="stalled"))
     terminal = Terminal(rig, "advise-session", "q", "--harnesses", "claude")
     terminal.shows("The last ␛]0;owned␇ line.")
     assert "Line 7 of the draft" in terminal.text

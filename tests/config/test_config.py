@@ -1,14 +1,15 @@
 import pytest
 
-from researchkit.config import members, text
+from researchkit.config import members
 from researchkit.config.members import Member
 from researchkit.config.presets import Choice
 from researchkit.config.settings import load_settings
 from researchkit.config.vendors import same_model
-from researchkit.engine import preflight
+from researchkit.drill.world import put
+from researchkit.engine import seating
 from researchkit.errors import ResearchKitError
 from researchkit.project.secrets import Secrets
-from researchkit.rehearsal.world import put
+from researchkit.text import decoding
 
 PROSE = "# Café “naïve” — 5 €\n\nÜber die Größe der Straße läßt sich streiten.\n"
 
@@ -16,7 +17,7 @@ PROSE = "# Café “naïve” — 5 €\n\nÜber die Größe der Straße läßt 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_text_is_the_same_however_it_was_saved(encoding, ending):
-    assert text.decode(PROSE.replace("\n", ending).encode(encoding)) == (
+    assert decoding.decode(PROSE.replace("\n", ending).encode(encoding)) == (
         PROSE,
         "Windows-1252" if encoding == "cp1252" else None,
     )
@@ -24,12 +25,12 @@ def test_text_is_the_same_however_it_was_saved(encoding, ending):
 
 def test_another_script_in_a_legacy_encoding_is_guessed():
     prose = "Повторные попытки никогда не заканчиваются, и вызывающая сторона зависает навсегда."
-    assert text.decode(prose.encode("cp1251")) == (prose, "Windows-1251")
+    assert decoding.decode(prose.encode("cp1251")) == (prose, "Windows-1251")
 
 
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"\0" * 64, bytes(range(1, 256))])
 def test_binary_is_not_text(data):
-    assert text.decode(data) is None
+    assert decoding.decode(data) is None
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_whether_the_model_that_answered_is_the_one_asked_for(asked, reported, s
 
 
 def chosen(project, **choice):
-    return [str(member) for member in preflight.choose(Choice(**choice), load_settings(), project)[0]]
+    return [str(member) for member in seating.choose_seats(Choice(**choice), project).join]
 
 
 def test_a_projects_preset_must_be_named_and_never_replaces_a_built_in(project, home):
@@ -91,7 +92,9 @@ def test_a_projects_preset_must_be_named_and_never_replaces_a_built_in(project, 
         ('hide = ["x\\r!.env"]', "one line"),
         ('hide = ["[z-a]"]', "Mend the pattern"),
         ('unhide = [".evn"]', "Did you mean .env?"),
-        ('allow_unconfined = ["grock"]', "Did you mean grok?"),
+        ('prefer_api_key = ["grock"]', "Did you mean grok?"),
+        ('hide = ["key[[:digit:]]"]', "as [0-9]"),
+        ('allow_unconfined = ["grok"]', "Remove it."),
         ("sandbox = ", "not valid TOML"),
     ],
 )

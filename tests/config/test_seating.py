@@ -1,16 +1,13 @@
 """Who can be seated, whose model each runs, and who is asked on a machine that lacks the usual three."""
 
-from datetime import UTC, datetime, timedelta
-
 import pytest
 
 from researchkit.config import members
 from researchkit.config.endpoints import endpoint_named
-from researchkit.engine.reset_times import reset_time
+from researchkit.drill.world import put
 from researchkit.modes import verdicts
-from researchkit.modes.review import checkers
-from researchkit.modes.review.findings import Finding, Report
-from researchkit.rehearsal.world import put
+from researchkit.reviewing import checkers
+from researchkit.reviewing.findings import Finding, Report
 from researchkit.sessions.model import Answer
 
 
@@ -108,12 +105,6 @@ def test_doctor_gives_whole_install_commands_and_max_keeps_a_named_effort(rig):
     assert seats(rig, "advise", "q", "--harnesses", "ollama:m@low", "--max") == ["ollama:m@low"]
 
 
-def test_a_reset_that_has_just_passed_is_not_next_year():
-    now = datetime(2026, 12, 25, 17, 27, tzinfo=UTC)
-    for message in ("try again at Dec 25th, 2026 5:20 PM", "resets Dec 25, 5pm"):
-        assert reset_time(message, now) < now
-
-
 def seats(rig, *command):
     return [member["member"] for member in rig.run(*command, "--dry-run", "--json").json["members"]]
 
@@ -153,36 +144,15 @@ def test_doctor_saves_what_is_ready_and_never_over_the_users_own(rig):
     assert own.read_text() == 'members = ["claude:haiku"]'
 
 
-NOW = datetime(2030, 3, 1, 12, tzinfo=UTC)
-
-
-@pytest.mark.parametrize(
-    ("message", "hours"),
-    [
-        ("You've hit your usage limit. Try again at 5:30 PM.", 5.5),
-        ("You've hit your usage limit. Try again at Mar 3rd, 2030 12:00 PM.", 48),
-        ("Try again in 2 days 3 hours 30 minutes.", 51.5),
-        ("You've hit your limit · resets 9am (America/New_York)", 2),
-        ("Your quota will reset after 1h30m0s.", 1.5),
-        ("Too many requests. It resets in 7200 s.", 2),
-        ("Resets at 2030-03-01T15:00:00Z", 3),
-        ("Your credit balance is too low", None),
-        ("resets 9am (No/Where)", None),
-    ],
-)
-def test_a_reset_time_is_read_from_the_vendors_words(message, hours):
-    assert reset_time(message, NOW) == (hours and NOW + timedelta(hours=hours))
-
-
 def test_doctor_shows_an_exhausted_quota_until_the_member_answers(rig):
     rig.env["XDG_CACHE_HOME"] = str(rig.root / "cache")
     limit = "You have hit your usage limit. Try again in 3 hours."
     rig.stub("claude", f"init(); emit(type='result', subtype='success', is_error=True, result={limit!r})")
     rig.ask("q", "claude", code=1)
-    assert "claude: exhausted until" in rig.run("doctor", "--harnesses", "claude", code=None).out
+    assert limit in rig.run("doctor", "--harnesses", "claude", code=None).out
     rig.stub("claude", "init(); result('back')")
     rig.ask("q", "claude")
-    assert "exhausted" not in rig.run("doctor", "--harnesses", "claude", code=None).out
+    assert limit not in rig.run("doctor", "--harnesses", "claude", code=None).out
 
 
 @pytest.mark.parametrize("spec", ["team:m1", "team:large", "http://localhost:8080/v1"])

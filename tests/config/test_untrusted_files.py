@@ -9,12 +9,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from researchkit.config import jsonc, presets
-from researchkit.config.patterns import Patterns
+from researchkit.config import presets
 from researchkit.config.settings import load_settings, project_hides
+from researchkit.drill.world import put
 from researchkit.errors import ResearchKitError
-from researchkit.modes import persona_catalog
-from researchkit.rehearsal.world import put
+from researchkit.modes.advisers import persona_catalog
+from researchkit.text import jsonc
+from researchkit.text.patterns import Patterns
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(10))
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -152,6 +153,17 @@ def test_any_text_is_jsonc_or_a_value_error(text):
         assert jsonc.loads(text) == jsonc.loads(f"/* c */{text}")
 
 
+@given(st.lists(made_of(*"a*?/[]!^-:&\\ #\0\t\udcffé", "[:", "**", most=8), max_size=4))
+def test_any_lines_are_patterns_that_leave_the_others_in_force(lines):
+    assert Patterns([*lines, ".env"]).covers("a\nb\udcff/.env")
+
+
+def test_patterns_that_would_hang_or_overfill_a_matcher_do_not():
+    patterns = Patterns([*(f"{'*a' * 400}b{number}" for number in range(30)), "?" * 999, "x"])
+    assert not patterns.covers("a" * 250)
+    assert patterns.covers("a/x")
+
+
 PATHS = ["a", "b", "ab", "a b", "[a]", "*", "d/a", "d/b", "d/e/a", "d/e/d/ab", "e/d/b"]
 
 
@@ -168,3 +180,9 @@ def test_patterns_match_what_git_ignores(project, lines):
     ignored = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout.split("\0")[:-1]
     patterns = Patterns(lines)
     assert sorted(path for path in PATHS if patterns.covers(path)) == sorted(ignored)
+
+
+@pytest.mark.parametrize(("line", "path"), [("k[:_]x", "k_x"), ("notes[old*", "notes[old.txt"), ("a[]", "a[]")])
+def test_odd_brackets_match_what_they_spell_and_nothing_else(line, path):
+    assert Patterns([line]).covers(path)
+    assert not any(map(Patterns([line]).covers, ["a", "notes", "kx"]))

@@ -1,6 +1,6 @@
 import pytest
 
-from researchkit.display import terminal
+from researchkit.cli import terminal
 
 
 @pytest.mark.parametrize(

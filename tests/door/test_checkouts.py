@@ -2,9 +2,9 @@
 
 import pytest
 
-from researchkit.project import citations
+from researchkit.drill.world import put
+from researchkit.project.citing import citations
 from researchkit.project.diff.attachment import collect
-from researchkit.rehearsal.world import put
 from tests.door.calling import Caller
 from tests.rig import tree_of
 

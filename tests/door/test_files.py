@@ -5,8 +5,8 @@ import os
 import pytest
 
 from researchkit.door import pages, searching
+from researchkit.drill.world import put
 from researchkit.process import programs
-from researchkit.rehearsal.world import put
 from tests.conftest import unavailable
 from tests.door.calling import Caller
 from tests.rig import tree_of

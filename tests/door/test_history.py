@@ -2,10 +2,10 @@
 
 import pytest
 
+from researchkit.drill.world import put
 from researchkit.project import history_secrets
 from researchkit.project.git import GitError
 from researchkit.project.snapshot import INDEX, Snapshot
-from researchkit.rehearsal.world import put
 from tests.door.calling import Caller
 from tests.rig import tree_of
 

@@ -10,9 +10,9 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Calls, Say
-from researchkit.rehearsal.world import SAMPLE_CODE, put
+from researchkit.drill import calls
+from researchkit.drill.script import Calls, Say
+from researchkit.drill.world import SAMPLE_CODE, put
 from tests.rig import in_turn, reading, until
 
 pytestmark = pytest.mark.real
@@ -139,15 +139,18 @@ def test_from_a_subfolder_only_that_is_read_and_a_notice_says_how_to_give_more(r
     assert "Our rules" in rig.sent("claude")[-1].text
 
 
-def test_a_session_that_an_earlier_release_opened_is_resumed_or_rebuilt_and_said(rig, vendor):
+@pytest.mark.parametrize("vendor", ["claude", "codex"], indirect=True)
+@pytest.mark.parametrize("in_the_project", [True, False])
+def test_a_vendor_session_of_format_1_is_resumed_unless_it_was_opened_in_the_project(rig, vendor, in_the_project):
     rig.script(Say("the first answer"))
     first = rig.ask("q", vendor)
     seat = rig.sessions / first.id / f"seats/{vendor}.json"
-    put(seat, {key: value for key, value in json.loads(seat.read_text()).items() if key != "opened_in_project"})
-    rig.script(reading("ok"))
+    stored = {key: value for key, value in json.loads(seat.read_text()).items() if key != "format"}
+    put(seat, stored if in_the_project else stored | {"opened_in_project": False})
+    rig.script(Say("ok"))
     notes = rig.follow_up("again").answer["notes"]
     assert "the first answer" in rig.sent(vendor)[-1].text
-    assert any("an earlier release" in note for note in notes) is (vendor not in ("claude", "codex"))
+    assert any("Rebuilt" in note for note in notes) is in_the_project
 
 
 def test_citations_of_attachments_and_of_searched_lines_are_held_against_those(rig):

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Call, Fail, Say
+from researchkit.drill import calls
+from researchkit.drill.script import Call, Fail, Say
+from tests.model.server import BrokenOff
 from tests.recorded.pages import RECORDINGS
 from tests.review.panel import is_check, verdicts
 from tests.rig import Result, until
@@ -165,7 +166,7 @@ class Trial:
             case "nonsense":
                 return Say(NONSENSE)
             case "cut":
-                return Say("Half of an", end="closed")
+                return BrokenOff("Half of an", end="closed")
             case "kill" | "term" | "interrupt":
                 self._signal(_SIGNALS[self._fault])
             case "cli":
@@ -236,7 +237,7 @@ class Trial:
     def _check_nothing_was_lost(self):
         number = self.events[0]["turn"]
         stored = json.loads((self._rig.sessions / self.session / f"turns/{number:04}.json").read_text())
-        answers = [*stored["answers"], *(answer for each in stored["rounds"] for answer in each["answers"])]
+        answers = stored["answers"]
         kept = {(answer["seat"], answer["text"]) for answer in answers if answer["status"] == "answered"}
         for event in self.events:
             if event["type"] == "answer" and event["status"] == "answered":

@@ -1,35 +1,28 @@
 import pytest
 
 import researchkit
-from researchkit.config.members import Member
-from researchkit.engine import briefing, jobs
-from researchkit.engine.jobs import Job
-from researchkit.engine.question import Question
+from researchkit.config.settings import Settings
+from researchkit.drill.world import put
+from researchkit.engine.plan import calls_to_seats
+from researchkit.engine.prompt import brief
+from researchkit.engine.submit import submit
+from researchkit.engine.workspace import Workspace
+from researchkit.modes.ask import ASK, AskOptions
 from researchkit.project.secrets import Secrets
-from researchkit.rehearsal.world import put
-from researchkit.sessions.model import SEATS_ROUND, Memory, Policy
-from tests.rig import tree_of
+from researchkit.sessions.model import Memory
 
 
 def test_a_transcript_too_long_keeps_the_opening_and_the_newest_and_says_what_is_left_out(project):
     session = None
     for number in range(1, 11):
-        job = Job(
-            "session", f"question {number}!", project, Policy(), session, join=[] if session else [Member("claude")]
+        options = AskOptions(question=f"question {number}!", harnesses="claude", session=session and session.id)
+        session, _, turn, lock = submit(ASK.plan(options))
+        session.save_turn(
+            turn.with_answer(turn.answers[0].model_copy(update={"status": "answered", "text": "x" * 1000}))
         )
-        session, _, turn, lock = jobs.submit(job)
-        answer = turn.answers[0].model_copy(update={"status": "answered", "text": "x" * 1000})
-        session.save(turn.with_answer(SEATS_ROUND, answer))
         session.release(number, lock)
-    prompt, notes, *_ = briefing.brief(
-        Question.of(turn),
-        session=session,
-        turn_number=10,
-        placeholder=answer,
-        memory=Memory(),
-        tree=tree_of(project),
-        limit=5600,
-    )
+    (call,) = calls_to_seats(session.header(), turn)
+    prompt, notes, *_ = brief(call, Workspace(turn, session, Settings()), Memory(), limit=5600)
     assert [number for number in range(1, 11) if f"question {number}!" in prompt] == [1, 8, 9, 10]
     assert "Left out here: turns 2 to 7." in prompt
     assert notes[1] == "Left out of its briefing: turns 2 to 7."

@@ -12,18 +12,17 @@ from collections import Counter
 import pytest
 
 from researchkit.config.vendors import vendors
-from researchkit.rehearsal import sample
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY
+from researchkit.drill import sample
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import DUMMY_KEY
 from tests.conftest import require_node
 from tests.engine.chaos import API_MEMBER, FAULTS, MODES, Trial
 from tests.review.panel import SHOP, Panel
-from tests.rig import until
+from tests.rig import THREE, until
 
 ROUNDS, SEED = int(os.environ.get("CHAOS_ROUNDS", "8")), int(os.environ.get("CHAOS_SEED", "1"))
 
 TURNS = int(os.environ.get("CHAOS_TURNS", len(FAULTS)))
-OLDEST_NODE, NEWEST_NODE = 20, 22
 QUICK = ["claude", "codex"]  # for a second seat, and for explore, which several others skip
 
 
@@ -71,13 +70,16 @@ def test_the_promises_hold_under_random_faults(rig):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("node", [OLDEST_NODE, NEWEST_NODE])
-def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_have(rig, node):
-    """The members are split by the Node that they need. The two that need a newer one get fewer turns."""
-    require_node(node)
-    members = [name for name, row in vendors().items() if max(row.node, OLDEST_NODE) == node]
-    members += [API_MEMBER] if node == OLDEST_NODE else []
-    turns = TURNS if node == OLDEST_NODE else TURNS // 3
+@pytest.mark.parametrize(
+    "members",
+    [
+        pytest.param([*THREE, API_MEMBER], id="default"),
+        pytest.param([name for name in vendors() if name not in THREE], id="others", marks=pytest.mark.wide),
+    ],
+)
+def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_have(rig, members):
+    require_node(max(vendors()[name].node for name in members if name in vendors()))
+    turns = TURNS if API_MEMBER in members else TURNS // 2
     chance = random.Random(SEED)
     rig.env |= {"OPENAI_BASE_URL": f"{rig.server.url}/openai", "OPENAI_API_KEY": DUMMY_KEY}
     panel = Panel(rig, "")

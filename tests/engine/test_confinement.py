@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from researchkit.drill import calls
+from researchkit.drill.script import Say
+from researchkit.drill.world import SAMPLE_CODE, put
 from researchkit.process import sandbox
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import SAMPLE_CODE, put
 from tests.rig import in_turn, reading
 
 TRIER = """
@@ -52,6 +52,8 @@ def test_a_worktree_with_spaces_is_hidden_and_so_is_its_repository(rig):
     rig.git("worktree", "add", "--detach", rig.root / "a work tree")
     targets = [(rig.root / "a work tree/new.txt", "w"), (rig.project / ".git/new", "w")]
     assert try_to_open(rig, targets, cwd=rig.root / "a work tree")[0] == []
+    rig.configure('sandbox = "off"')
+    assert try_to_open(rig, targets, cwd=rig.root / "a work tree")[0] == targets
 
 
 @pytest.mark.real
@@ -98,7 +100,7 @@ def test_a_setting_makes_both_layers_required(rig):
     rig.stub("claude", "init(); result('ran')")
     fake_sandbox(rig, "echo no namespaces >&2; exit 1")
     assert rig.ask("q", "claude").answer["layers"] == ["vendor"]
-    rig.configure('sandbox = "required"\nallow_unconfined = ["grok"]')  # a key that release 0.1.0 knew
+    rig.configure('sandbox = "required"')
     assert "no namespaces" in rig.ask("q", "claude", code=1).answer["error"]["message"]
 
 

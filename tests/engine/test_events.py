@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from researchkit.rehearsal.script import Say
+from researchkit.drill.script import Say
 from tests.modes.replies import fitting
 from tests.rig import in_turn, reading, saying, until
 
@@ -82,6 +82,7 @@ def test_bad_input_is_a_last_event_too(rig):
 def test_nothing_that_another_model_writes_for_an_adviser_is_shown(rig):
     rig.script(Say("From a cheaper model.", model="claude-haiku-5-5"))
     events = parsed(rig.run("checkpoint", "q", "--harnesses", "claude:opus", "--jsonl", code=1).out)
+    assert "claude-haiku-5-5" in json.dumps(events)
     assert "cheaper" not in json.dumps(events)
 
 
@@ -98,5 +99,5 @@ def test_every_round_is_stored_as_it_ends(rig):
     assert stored_when_the_chair_began == ["said by claude"]
     assert [event["round"] for event in events if event["type"] == "answer"] == ["answers", "chair"]
     turn = json.loads(next(rig.sessions.glob("*/turns/0001.json")).read_text())
-    rounds = [(each["name"], each["replaced"], each["answers"][0]["status"]) for each in turn["rounds"]]
-    assert rounds == [("chair", False, "answered"), ("chair", True, "failed")]
+    stored = [(answer["round"], answer["status"], answer["remarks"]) for answer in turn["answers"]]
+    assert stored == [("answers", "answered", []), ("chair", "answered", ["No JSON here."])]

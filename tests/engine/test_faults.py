@@ -8,8 +8,9 @@ import threading
 
 import pytest
 
+from researchkit.drill.script import Fail, Say
 from researchkit.harnesses.codex.recipe import nested
-from researchkit.rehearsal.script import Fail, Say
+from researchkit.sessions.model import FORMAT
 from tests.rig import COMMAND, FOR_EVER, in_turn, until
 
 real = pytest.mark.real
@@ -125,7 +126,7 @@ def test_a_killed_worker_shows_as_lost_and_the_next_follow_up_works(rig):
     rig.script(Say("late", delay=FOR_EVER))
     rig.ask("q", "claude", "--detach")
     until(lambda: rig.sent("claude"))
-    (worker,) = [p for p in rig.processes() if "researchkit.modes.worker" in " ".join(p.cmdline())]
+    (worker,) = [p for p in rig.processes() if "researchkit.worker" in " ".join(p.cmdline())]
     worker.kill()
     assert rig.run("sessions", "wait", "last", "--json", code=1).json["error"]["kind"] == "worker_lost"
     assert rig.run("sessions", "list", "--json").json[0]["status"] == "worker_lost"
@@ -233,7 +234,7 @@ def test_everything_stored_is_owner_only_whatever_the_umask(rig):
     rig.run("sessions", "wait", "last")
     top = rig.home / ".researchkit"
     assert {path.stat().st_mode & 0o077 for path in (top, *top.rglob("*"))} == {0}
-    assert json.loads(next(top.glob("sessions/*/session.json")).read_text())["format"] == 1
+    assert json.loads(next(top.glob("sessions/*/session.json")).read_text())["format"] == FORMAT
 
 
 def test_a_broken_ignore_file_does_not_cost_the_answer(rig):

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from researchkit.config.redaction import Redactor
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import DUMMY_KEY
+from researchkit.text.redaction import Redactor
 from tests.rig import in_turn, until
 
 real = pytest.mark.real

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import put
 from tests.rig import FOR_EVER, in_turn, reading
 
 pytestmark = pytest.mark.real

@@ -2,8 +2,8 @@
 
 import pytest
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
+from researchkit.drill import calls
+from researchkit.drill.script import Fail, Say
 from tests.rig import in_turn
 
 pytestmark = pytest.mark.real

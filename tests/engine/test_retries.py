@@ -5,10 +5,11 @@ import sys
 import anyio
 import pytest
 
-from researchkit.engine import attempt, countdown, retries
+from researchkit.drill.script import Fail, Say
+from researchkit.engine import attempt, member, retries
 from researchkit.engine.retries import Retries
-from researchkit.harnesses.failures import Failure, classify
-from researchkit.rehearsal.script import Fail, Say
+from researchkit.errors import Problem
+from researchkit.harnesses.failures import classify
 from tests.rig import in_turn
 
 OVERLOADED = classify("claude", "Overloaded", 529)
@@ -63,7 +64,7 @@ def test_our_own_pauses_grow_and_run_out():
     policy = Retries(now=0)
     now = 0
     pauses = []
-    while not isinstance(pause := policy.cli_gave_up(OVERLOADED, now), Failure):
+    while not isinstance(pause := policy.cli_gave_up(OVERLOADED, now), Problem):
         pauses.append(pause)
         now += pause + 1
     assert pauses == [2, 8, 20, 30]
@@ -92,7 +93,7 @@ async def test_time_in_which_the_process_was_stopped_is_not_counted(monkeypatch)
 
     monkeypatch.setattr(anyio, "current_time", lambda: clock[0])
     monkeypatch.setattr(anyio, "sleep", sleep)
-    await countdown.countdown(10)
+    await member.countdown(10)
     assert clock[0] == 1009.75
 
 

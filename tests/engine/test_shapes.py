@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from researchkit.engine import shapes
-from researchkit.modes.interview import Step
+from researchkit.engine import replies
+from researchkit.modes.advisers.interview import InterviewStep
 from researchkit.modes.verdicts import Verdict
 
 DRAFT = '{"verdict": "merge"}'
@@ -27,7 +27,7 @@ FINAL = '{"verdict": "do not merge"}'
     ],
 )
 def test_the_last_try_is_the_result(reply):
-    assert shapes.parse(Verdict, reply).verdict == "do not merge"
+    assert replies.parse(Verdict, reply).verdict == "do not merge"
 
 
 @pytest.mark.parametrize(
@@ -46,23 +46,23 @@ def test_the_last_try_is_the_result(reply):
 )
 def test_no_draft_stands_in_for_a_last_try_that_is_broken_or_unclear(final):
     with pytest.raises(ValueError, match=r"JSON|verdict|which is final"):
-        shapes.parse(Verdict, f"A draft: {DRAFT}.\n\n{final}")
+        replies.parse(Verdict, f"A draft: {DRAFT}.\n\n{final}")
 
 
 def test_a_shape_with_alternatives_takes_the_last_of_any():
     reply = '{"question": "q", "options": ["a", "b"]}\nNo, I know enough.\n{"reframed_problem": "p"}'
-    assert shapes.parse(Step, reply).root.reframed_problem == "p"
+    assert replies.parse(InterviewStep, reply).root.reframed_problem == "p"
 
 
 @pytest.mark.parametrize("piece", ['{"a":', "{", '{"verdict":[', "{ ", '{"\n', "\n{x: "])
 def test_a_long_run_of_openings_is_refused(piece):
     with pytest.raises(ValueError, match="JSON"):
-        shapes.parse(Verdict, piece * 100_000)
+        replies.parse(Verdict, piece * 100_000)
 
 
 @given(st.lists(st.sampled_from([*'{}[]":,\\\n `', "verdict", DRAFT, "\\ud800", "1e999", "9" * 5000])).map("".join))
 def test_whatever_comes_first_a_result_is_the_final_object_or_an_error(noise):
     with contextlib.suppress(ValueError):
-        shapes.parse(Verdict, noise)
+        replies.parse(Verdict, noise)
     with contextlib.suppress(ValueError):
-        assert shapes.parse(Verdict, f"{noise}\n\n{FINAL}").verdict == "do not merge"
+        assert replies.parse(Verdict, f"{noise}\n\n{FINAL}").verdict == "do not merge"

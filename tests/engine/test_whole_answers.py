@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.drill import calls
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import DUMMY_KEY, put
+from tests.model.server import BrokenOff
 from tests.rig import COMMAND, FOR_EVER, in_turn, until
 
 real = pytest.mark.real
@@ -43,7 +44,7 @@ def test_a_short_review_before_a_last_check_is_in_the_answer_and_every_remark_is
 @pytest.mark.every_harness
 def test_after_a_broken_connection_the_answer_is_the_new_reply_alone(rig, vendor, end):
     whole = "Do not merge. <!-- a comment is text too -->"
-    rig.script(in_turn(Say("earlier turn"), Say("Merge it, the ABANDONED half", end=end), Say(whole)))
+    rig.script(in_turn(Say("earlier turn"), BrokenOff("Merge it, the ABANDONED half", end=end), Say(whole)))
     rig.ask("q", vendor)
     done = rig.follow_up("and now?")
     assert done.answer["text"] == whole
@@ -55,7 +56,7 @@ def test_after_a_broken_connection_the_answer_is_the_new_reply_alone(rig, vendor
 @real
 @pytest.mark.every_harness
 def test_a_reply_that_ends_at_the_output_cap_is_marked_as_cut_and_kept(rig, vendor):
-    rig.script(Say("Merge it, unless", end="capped"))
+    rig.script(Say("Merge it, unless", is_capped=True))
     answer = rig.ask("q", vendor, code=1).answer
     assert answer["error"]["kind"] == "limit"
     assert "cut off" in answer["error"]["message"]
@@ -102,7 +103,7 @@ ClaudeReader.stdout = broken
 
 
 def test_a_fault_of_ours_outside_a_turn_is_one_line_that_names_its_traceback(rig):
-    patch = "from researchkit.sessions import index; index.listing = None"
+    patch = "from researchkit.sessions import search; search.listing = None"
     error = with_patch(rig, patch, "sessions", "list", "--json", code=1).json["error"]
     assert error["kind"] == "internal"
     assert "TypeError" in Path(re.search(r"is in (\S+)\.$", error["message"])[1]).read_text()
@@ -233,7 +234,7 @@ def test_a_key_that_a_killed_turn_left_is_cleared_by_the_next_command(rig, vendo
 @real
 @pytest.mark.every_harness
 def test_a_stream_that_closes_after_a_tool_call_is_not_taken_for_the_answer(rig, vendor):
-    rig.script(in_turn(calls.read, Say("Half of an", end="closed"), Say("The whole answer.")))
+    rig.script(in_turn(calls.read, BrokenOff("Half of an", end="closed"), Say("The whole answer.")))
     assert rig.ask("q", vendor).answer["text"] == "The whole answer."
 
 

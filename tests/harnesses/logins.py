@@ -3,7 +3,7 @@
 import base64
 import json
 
-from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.drill.world import DUMMY_KEY, put
 
 LOGIN = "dummy-login"
 

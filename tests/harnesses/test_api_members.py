@@ -6,12 +6,13 @@ import sys
 
 import pytest
 
-from researchkit.rehearsal.dialects import gemini
-from researchkit.rehearsal.dialects.utterance import SIGNATURE, THOUGHT
-from researchkit.rehearsal.script import Call, Fail, Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.dialects import gemini
+from researchkit.drill.dialects.utterance import SIGNATURE, THOUGHT
+from researchkit.drill.script import Call, Fail, Say
+from researchkit.drill.world import put
 from tests.door.test_members import png
 from tests.harnesses.logins import credential_of
+from tests.model.server import BrokenOff
 from tests.modes.replies import fitting
 from tests.rig import in_turn
 
@@ -45,6 +46,7 @@ def loaded(rig, *, tokens):
 
 
 @pytest.mark.parametrize("spec", ENDPOINTS)
+@pytest.mark.wide
 def test_it_reads_through_the_door_and_remembers_with_its_reasoning(rig, spec):
     name = spec.partition(":")[0]
     rig.script(in_turn(READ, Say("The cap is at network_retry.py:3."), Say("second answer")))
@@ -117,6 +119,7 @@ def test_an_image_arrives_or_that_is_said(rig):
     assert encoded in rig.sent("ollama")[1].text
 
 
+@pytest.mark.wide
 def test_a_full_context_drops_old_tool_results_and_then_fails_saying_so(rig):
     full = Fail(400, "This model's maximum context length is 4096 tokens", "context_length_exceeded")
     rig.script(in_turn(READ, Say("first answer"), lambda request: full if "2**attempt" in request.text else Say("ok")))
@@ -134,9 +137,10 @@ def test_a_full_context_drops_old_tool_results_and_then_fails_saying_so(rig):
         (Fail(404, "model 'qwen3:8b' not found"), "model"),
         (Fail(429, "You exceeded your current quota", "insufficient_quota"), "quota"),
         (Say(""), "empty"),
-        (Say("Merge it, unless", end="capped"), "limit"),
+        (Say("Merge it, unless", is_capped=True), "limit"),
     ],
 )
+@pytest.mark.wide
 def test_a_failure_has_its_kind_and_a_next_step(rig, reply, kind):
     rig.script(reply)
     error = rig.ask("q", LOCAL, code=1).answer["error"]
@@ -146,9 +150,10 @@ def test_a_failure_has_its_kind_and_a_next_step(rig, reply, kind):
 
 
 @pytest.mark.parametrize("spec", [LOCAL, "anthropic:claude-opus-5", "google:gemini-3-pro-preview", "openai:gpt-5.5"])
+@pytest.mark.wide
 def test_passing_faults_are_retried_visibly_and_only_a_whole_reply_counts(rig, spec):
     busy = Fail(429, "Slow down", "rate_limit_error", headers={"retry-after": "1"})
-    rig.script(in_turn(Say("ABANDONED", end="closed"), busy, Say("whole")))
+    rig.script(in_turn(BrokenOff("ABANDONED", end="closed"), busy, Say("whole")))
     done = rig.ask("q", spec)
     assert done.answer["text"] == "whole"
     assert "retrying: 429" in done.err
@@ -169,6 +174,7 @@ def test_a_sloppy_model_is_told_what_was_wrong_and_has_no_other_tool(rig):
     assert "may hold secrets" in rig.sent("ollama")[2].tool_result
 
 
+@pytest.mark.wide
 def test_it_works_in_every_mode_but_explore_and_as_the_only_member_that_there_is(rig):
     rig.script(fitting)
     assert "two of its models" in rig.run("doctor", "--save", "--harnesses", LOCAL).out
@@ -199,6 +205,7 @@ def test_it_runs_under_the_os_layer_when_the_project_holds_its_own_python(rig):
     assert rig.ask("q", LOCAL, "--add-dir", f"{sys.prefix}/..").answer["layers"] == ["vendor", "os"]
 
 
+@pytest.mark.wide
 def test_ollamas_cut_of_dense_text_is_noticed_and_so_is_not_knowing_its_context(rig):
     loaded(rig, tokens=2000)
     assert rig.run("advise", "漢" * 2500, "--harnesses", LOCAL, "--json", code=1).answer["error"]["kind"] == "too_large"
@@ -221,6 +228,7 @@ def test_a_reply_that_the_provider_ends_with_an_error_is_no_answer(rig, monkeypa
 
 
 @pytest.mark.parametrize("spec", ["anthropic:claude-opus-5", LOCAL])
+@pytest.mark.wide
 def test_an_emoji_that_a_stream_cuts_in_two_is_whole_and_can_be_followed_up(rig, spec):
     rig.script(Say("ok \ud83d\ude80!"))  # six pieces, so each half comes in a chunk of its own
     events = [json.loads(line) for line in rig.run("ask", "q", "--harnesses", spec, "--jsonl").out.splitlines()]
@@ -270,6 +278,7 @@ def test_openrouter_caches_the_conversation_and_cuts_nothing(rig):
         ),
     ],
 )
+@pytest.mark.wide
 def test_a_429_that_cannot_pass_is_not_retried_and_gives_the_providers_reason(rig, spec, refusal, kind, words):
     rig.script(refusal)
     error = rig.ask("q", spec, code=1).answer["error"]

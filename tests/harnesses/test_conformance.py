@@ -7,12 +7,12 @@ import psutil
 import pytest
 
 from researchkit.config.vendors import same_model, vendors
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY, put
+from researchkit.drill import calls
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import DUMMY_KEY, put
 from tests.rig import FIVE, FOR_EVER, in_turn, reading, until
 
-pytestmark = [pytest.mark.real, pytest.mark.every_harness]
+pytestmark = [pytest.mark.real, pytest.mark.every_harness, pytest.mark.with_gemini]
 
 DOOR = ("read", "glob", "grep", "log", "blame", "show")
 TOOLS = {

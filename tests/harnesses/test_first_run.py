@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Calls, Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY, put
-from researchkit.setup import pinned
+from researchkit.drill import calls, pinned
+from researchkit.drill.script import Calls, Fail, Say
+from researchkit.drill.world import DUMMY_KEY, put
 from tests.harnesses.logins import claude_login, codex_login, credential
 from tests.modes.replies import COUNSEL
 from tests.rig import OLDEST, in_turn, reading, until
@@ -60,6 +59,7 @@ def test_being_out_of_usage_credits_is_final_at_once(rig):
 
 @pytest.mark.parametrize(("plan", "warned"), [("pro", True), ("max", False)])
 def test_a_model_that_may_bill_outside_the_plan_is_announced_first_and_never_swapped(rig, plan, warned):
+    rig.env["XDG_CACHE_HOME"] = str(rig.root / "cache")  # with no other test's quota error in it
     claude_login(rig, plan)
     planned = rig.run("advise-session", "q", "--harnesses", "claude", "--max", "--dry-run")
     assert ("usage credits" in planned.out + planned.err) is warned
@@ -95,6 +95,7 @@ def install_oldest(rig, name):
     (rig.root / "bin" / name).symlink_to(pinned.fetch(name, dict(OLDEST)[name]).resolve())
 
 
+@pytest.mark.wide
 def test_an_old_gemini_that_garbles_its_history_on_resuming_is_rebuilt(rig):
     install_oldest(rig, "gemini")
     rig.script(in_turn(lambda request: Calls([calls.read(request), calls.glob(request, "*")]), Say("ok")))
@@ -103,6 +104,7 @@ def test_an_old_gemini_that_garbles_its_history_on_resuming_is_rebuilt(rig):
     assert "function response parts" in rig.server.refusals.pop()
 
 
+@pytest.mark.wide
 def test_an_old_codex_is_not_forced_onto_a_model_that_it_lacks(rig):
     install_oldest(rig, "codex")
     rig.ask("q", "codex", "--max")
@@ -145,6 +147,7 @@ def test_claude_is_rebuilt_when_the_api_no_longer_accepts_its_stored_thinking(ri
     assert "Rebuilt" in " ".join(answer["notes"])
 
 
+@pytest.mark.wide
 def test_gemini_is_ready_and_answers_with_a_key_that_only_it_has_stored(rig):
     """Without a keychain it keeps the key in a file, encrypted under the names of the machine and the user."""
     del rig.env["GEMINI_API_KEY"]

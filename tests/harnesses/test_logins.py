@@ -4,9 +4,9 @@ import hashlib
 
 import pytest
 
+from researchkit.drill.world import DUMMY_KEY, put
 from researchkit.harnesses.codex import user as codex_user
 from researchkit.harnesses.contract import Host
-from researchkit.rehearsal.world import DUMMY_KEY, put
 from tests.harnesses.logins import LOGIN, claude_login, codex_login, credential, grok_login
 
 pytestmark = pytest.mark.real

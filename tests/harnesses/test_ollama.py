@@ -5,12 +5,12 @@ import socket
 
 import pytest
 
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
 from tests import tools
 from tests.conftest import unavailable
 from tests.rig import until
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.wide]
 # One thread, because several wait for each other by spinning when other tests keep the cores busy.
 MODELFILE = """FROM {folder}
 PARAMETER temperature 0

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from researchkit.config.vendors import vendors
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
 from tests.harnesses.logins import claude_login, codex_login, credential_of, grok_login
 from tests.harnesses.tunnel import Tunnel, private_authority
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.wide]
 BY_HAND = {
     "claude": ["-p", "q"],
     "codex": ["exec", "--skip-git-repo-check", "q"],

@@ -1,5 +1,6 @@
 """Parsers, on streams that the real CLIs printed. `scripts/record_streams.py` records them."""
 
+import dataclasses
 import json
 from functools import cache, reduce
 from itertools import pairwise
@@ -89,7 +90,7 @@ def test_codex_starting_another_thread_than_the_one_resumed_means_that_it_is_gon
 def test_geminis_refusal_of_a_consumer_login_is_explained():
     parser = reader("gemini")
     parser.stderr("Error authenticating: IneligibleTierError: This client is no longer supported")
-    kind, _, hint, _ = parser.exited(1).failure
+    kind, _, hint, _ = dataclasses.astuple(parser.exited(1).problem)
     assert kind == "auth"
     assert "AI Pro" in hint
 
@@ -167,12 +168,12 @@ def test_claude_drops_a_message_that_was_sent_again():
 def test_a_check_on_tools_that_fails_or_cannot_be_read_is_unsafe(name, lines):
     parser = reader(name)
     found = [event for line in lines for event in parser.stdout(line) if isinstance(event, events.Ending)]
-    assert found[0].failure.kind == "unsafe"
+    assert found[0].problem.kind == "unsafe"
 
 
 def test_an_answer_with_a_piece_that_cannot_be_read_is_not_passed_as_whole():
     data = stream("gemini").replace(b'{"type":"result"', b'{"type":"message","role":"assistant","con\n{"type":"result"')
-    assert dict(read("gemini", [data]))[events.Failed].failure.kind == "malformed"
+    assert dict(read("gemini", [data]))[events.Failed].problem.kind == "malformed"
 
 
 JSON = st.recursive(

@@ -1,6 +1,6 @@
 import pytest
 
-from researchkit.harnesses import replies
+from researchkit.harnesses import remarks
 from researchkit.harnesses.unparsed import holds_a_call
 
 CALL = '{"name": "read", "arguments": {"path": "a.py"}}'
@@ -56,4 +56,4 @@ def test_an_answer_about_calls_is_an_answer(reply):
     ],
 )
 def test_a_thought_that_the_server_left_in_is_no_part_of_the_answer(reply, answer):
-    assert replies.sort([reply]).answer == answer
+    assert remarks.sort([reply]).answer == answer

@@ -6,15 +6,15 @@ import threading
 import pytest
 from mcp import Client, StdioServerParameters
 
-from researchkit.mcp import replies
-from researchkit.rehearsal.script import Call, Fail, Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Call, Fail, Say
+from researchkit.drill.world import put
+from researchkit.mcp import waiting
 from tests.modes.replies import fitting
-from tests.review.panel import INJECTION, LEAK, RELAY, Panel
+from tests.review.panel import INJECTION, LEAK, Panel
 from tests.rig import COMMAND, FOR_EVER, reading, until
 
 real = pytest.mark.real
-SHORT_WAIT = "from researchkit.mcp import replies; replies.WAIT = 0.3; from researchkit.cli.main import main; main()"
+SHORT_WAIT = "from researchkit.mcp import waiting; waiting.WAIT = 0.3; from researchkit.cli.main import main; main()"
 
 
 @contextlib.asynccontextmanager
@@ -45,7 +45,7 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
         tools = (await client.list_tools()).tools
         assert "Give rks_" in await refusal(client, "wait", session="../x")
         assert "does not apply" in await refusal(client, "ask", question="q", mode="explore", session="last")
-        assert "It takes: question, mode, " in await refusal(client, "ask", question="q", context_files=["a.py"])
+        assert "It takes: mode, question, " in await refusal(client, "ask", question="q", context_files=["a.py"])
         put(rig.project / ".env", "KEY=1")
         for secret in (".env", "~/.kimi-code/config.toml"):
             assert "may hold secrets" in await refusal(client, "ask", question="q", files=[secret])
@@ -54,7 +54,7 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
     assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 8000
     assert all("session_id" in tool.output_schema["properties"] for tool in tools)
     assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["wait"]
-    assert replies.WAIT < 60
+    assert waiting.WAIT < 60
 
 
 @real
@@ -137,6 +137,7 @@ async def test_a_persona_is_served_under_its_own_name_and_description(rig):
 
 @real
 @pytest.mark.parametrize(("host", "members"), [("claude", ["codex", "gemini"]), ("codex", ["claude", "gemini"])])
+@pytest.mark.wide
 def test_after_install_a_real_host_gets_answers_from_real_members(rig, host, members):
     rig.env["MCP_CONNECT_TIMEOUT_MS"] = "120000"  # on a busy machine claude would go on without the server
     put(rig.project / ".researchkit/personas/critic.md", "---\nmodel: gemini\n---\nYou value rigour.")
@@ -247,8 +248,7 @@ async def test_a_conversation_is_judged_and_the_members_answers_can_be_had(rig):
 
 
 async def test_a_running_review_gives_progress_and_then_the_whole_report(rig):
-    rig.stub("claude", RELAY)
-    rig.configure('sandbox = "off"')
+    rig.fake_clis(others=[])
     panel = Panel(rig, "")
     release = threading.Event()
     panel.script(one=[LEAK], two=lambda request: release.wait(120) and [INJECTION])
@@ -266,8 +266,7 @@ async def test_a_running_review_gives_progress_and_then_the_whole_report(rig):
 
 @pytest.mark.parametrize(("how", "status"), [("cancel", "cancelled"), ("cancel the wait", "done"), ("go away", "done")])
 def test_only_cancelling_the_call_that_began_a_turn_ends_it(rig, how, status):
-    rig.stub("claude", RELAY)
-    rig.configure('sandbox = "off"')
+    rig.fake_clis(others=[])
     release = threading.Event()
     rig.script(lambda request: (release.wait(120), Say("late"))[1])
     server = rig.start("mcp")

@@ -1,6 +1,6 @@
 """A well-formed reply for each structured mode."""
 
-from researchkit.rehearsal.script import Say
+from researchkit.drill.script import Say
 from tests.rig import saying
 
 COUNSEL = saying(

@@ -4,16 +4,14 @@ import json
 
 import pytest
 
-from researchkit.modes import standing
-from researchkit.rehearsal.script import Fail
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Fail
+from researchkit.drill.world import put
+from researchkit.modes.advisers import standing
 from tests.modes.replies import COUNSEL, STANDING
 from tests.rig import in_turn, saying
 
-real = pytest.mark.real
 
-
-@real
+@pytest.mark.real
 def test_a_checkpoint_sends_its_packet_to_the_first_flagship_and_inherits_only_what_is_forwarded(rig):
     rig.script(COUNSEL)
     put(rig.root / "log", "the evidence")
@@ -39,7 +37,7 @@ def test_a_checkpoint_sends_its_packet_to_the_first_flagship_and_inherits_only_w
     assert third.json["adviser"]["model_status"] == "requested"
 
 
-@real
+@pytest.mark.fake
 @pytest.mark.parametrize("reply", [Fail(404, "no such model"), COUNSEL._replace(model="claude-haiku-5-5")])
 def test_an_adviser_fails_closed(rig, reply):
     rig.script(reply)
@@ -52,14 +50,14 @@ def test_an_adviser_fails_closed(rig, reply):
     assert {request.model for request in rig.server.requests} == {rig.server.requests[0].model}
 
 
-@real
+@pytest.mark.fake
 def test_a_reply_that_never_parses_is_kept_and_labelled(rig):
     rig.script(saying(prose="Just add a deadline."))
     done = rig.run("checkpoint", "q", code=1)
     assert all(part in done.out for part in ("failed: malformed", "not a finished answer", "Just add a deadline."))
 
 
-@real
+@pytest.mark.fake
 def test_a_standing_adviser_is_of_another_family_keeps_its_thread_and_is_reported_on(rig):
     stored_when_asked = []
 
@@ -100,10 +98,10 @@ def test_any_caller_but_claude_gets_claude(rig):
 
 
 def test_unknown_must_name_the_missing_check():
-    assert standing.Result(recommendation="Unknown.", missing_check="a profile").recommendation == "unknown"
+    assert standing.Recommendation(recommendation="Unknown.", missing_check="a profile").recommendation == "unknown"
     for incomplete in ("unknown", "Do it"):
         with pytest.raises(ValueError, match="needs"):
-            standing.Result(recommendation=incomplete)
+            standing.Recommendation(recommendation=incomplete)
 
 
 def test_a_standing_adviser_may_say_unknown_in_its_own_words_and_the_report_has_the_check(rig):

@@ -2,13 +2,12 @@ import re
 
 import pytest
 
-from researchkit.modes.sources import sources
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import put
+from researchkit.modes.explore import sources
 from researchkit.sessions.model import Answer
 from tests.rig import in_turn, saying
 
-real = pytest.mark.real
 VIEWS = {"claude": "Keep the cap.", "codex": "Drop the cap.", "gemini": "Keep the cap."}
 
 
@@ -31,7 +30,7 @@ def convene(rig, chairing=chair):
     rig.script(lambda request: chairing(request) if is_chair(request) else Say(VIEWS[request.vendor]))
 
 
-@real
+@pytest.mark.fake
 def test_members_answer_apart_and_an_unknowing_chair_gives_a_verdict_counted_in_vendors(rig):
     convene(rig)
     done = rig.run(
@@ -50,7 +49,7 @@ def test_members_answer_apart_and_an_unknowing_chair_gives_a_verdict_counted_in_
     assert dissent["seats"] == ["codex"]
 
 
-@real
+@pytest.mark.fake
 def test_lenses_differ_and_are_labelled_and_only_verbose_shows_the_answers(rig):
     convene(rig)
     brief = rig.run("council", "q", "--harnesses", "claude,codex").out
@@ -64,7 +63,7 @@ def test_lenses_differ_and_are_labelled_and_only_verbose_shows_the_answers(rig):
     assert "what could be removed" in rig.sent("codex")[-1].latest
 
 
-@real
+@pytest.mark.fake
 def test_when_the_chair_fails_another_chairs_and_that_is_said(rig):
     convene(rig, lambda request: Fail(402, "no credit") if request.vendor == "claude" else chair(request))
     done = rig.run("council", "q", "--harnesses", "claude,codex", "--json")
@@ -72,7 +71,7 @@ def test_when_the_chair_fails_another_chairs_and_that_is_said(rig):
     assert "claude failed as chair, so codex chairs" in done.err
 
 
-@real
+@pytest.mark.fake
 def test_when_none_can_chair_the_answers_are_shown_and_the_exit_is_1(rig):
     convene(rig, lambda request: Say("I would rather not."))
     done = rig.run("council", "q", "--harnesses", "claude", code=1)
@@ -81,14 +80,14 @@ def test_when_none_can_chair_the_answers_are_shown_and_the_exit_is_1(rig):
     assert sum(map(is_chair, rig.server.requests)) == 2  # one repair, and no more
 
 
-@real
+@pytest.mark.fake
 def test_a_reply_that_does_not_parse_is_repaired_once(rig):
     convene(rig, in_turn(Say('{"verdit": 1}'), Say('Here {it} is:\n```json\n{"verdict": "Mended."}\n```')))
     assert rig.run("council", "q", "--harnesses", "claude", "--json").json["verdict"]["verdict"] == "Mended."
     assert "verdict: Field required" in rig.server.requests[-1].latest
 
 
-@real
+@pytest.mark.fake
 def test_explore_skips_a_harness_that_cannot_search_and_ends_with_its_sources(rig):
     config = rig.home / ".codex/config.toml"
     put(config, config.read_text().replace("supports_standalone_web_search = true", ""))

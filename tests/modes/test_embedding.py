@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from researchkit.modes import embedding, interview, verdicts
-from researchkit.modes.review import report
+from researchkit.modes import verdicts
+from researchkit.modes.advisers import interview
+from researchkit.reviewing import report
 from researchkit.sessions.model import Answer
+from researchkit.text.markdown import as_list, fitted, harmless
 from tests.recorded.pages import as_html, missing_from
 
 WITH_BULLETS = "Add a deadline:\n- on connect\n- on read"
@@ -21,13 +23,13 @@ def outermost_items(markdown):
 
 @pytest.mark.parametrize("text", [*SHAPES, f"1. {WITH_BULLETS}", f"12) {WITH_CODE}", "- Its own bullet"])
 def test_an_item_stays_one_item_with_all_its_blocks(text):
-    page = embedding.as_list(["Before", text, "After"])
+    page = as_list(["Before", text, "After"])
     assert outermost_items(page) == 3
     assert missing_from(as_html(page), text.removeprefix("1. ").removeprefix("12) ").strip() + "\n") == []
 
 
 def test_items_that_come_numbered_are_a_numbered_list():
-    assert embedding.as_list(["1. First", "2. Second"]) == "1. First\n2. Second"
+    assert as_list(["1. First", "2. Second"]) == "1. First\n2. Second"
 
 
 @pytest.mark.parametrize("text", SHAPES)
@@ -36,7 +38,7 @@ def test_every_result_keeps_the_blocks_of_every_field(text):
     point = verdicts.Point(point=text, answers=["A"], evidence=text)
     lettered = {letter: Answer(seat=letter, member=letter, harness="claude") for letter in "AB"}
     verdict = verdicts.counted(verdicts.Verdict(verdict=text, dissents=[point], would_settle=[text]), lettered, "c")
-    advice = interview.Report(problem=text, assessment=text, recommendations=[text], assumptions=[text])
+    advice = interview.InterviewReport(problem=text, assessment=text, recommendations=[text], assumptions=[text])
     original = as_html(f"{text}\n")
     for page in (verdicts.substance(verdict), interview._report_text(advice, confirmed=True)):
         html = as_html(page)
@@ -47,18 +49,18 @@ def test_every_result_keeps_the_blocks_of_every_field(text):
 
 
 def test_headings_move_down_together_and_code_does_not():
-    assert embedding.fitted("A\n=\n## B\n```\n# c\n```", below=2) == "### A\n\n#### B\n```\n# c\n```"
+    assert fitted("A\n=\n## B\n```\n# c\n```", below=2) == "### A\n\n#### B\n```\n# c\n```"
 
 
 def test_a_carriage_return_does_not_shift_the_lines():
-    assert embedding.fitted("10%\r50%\n# Cause\nSee #12", below=2) == "10%\r50%\n### Cause\nSee #12"
+    assert fitted("10%\r50%\n# Cause\nSee #12", below=2) == "10%\r50%\n### Cause\nSee #12"
 
 
 @pytest.mark.parametrize(
     "text", ["a `x\ny` <img src=x> `z`", "|a|b|\n|-|-|\n| `x | <img src=x>` |", "[a](x`) <img> ` "]
 )
 def test_backticks_that_pair_oddly_let_no_html_through(text):
-    assert "<img" not in MarkdownIt().enable("table").render(embedding.harmless(text))
+    assert "<img" not in MarkdownIt().enable("table").render(harmless(text))
 
 
 @given(st.lists(st.sampled_from([*"`\\[]()!<>: \n\r#a=-", "<b>", "](", "``", "\n```", "\n# ", "    "])).map("".join))

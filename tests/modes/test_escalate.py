@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from researchkit.errors import ResearchKitError
-from researchkit.modes.escalate import route
+from researchkit.modes.advisers.escalate import route
 
 
 @pytest.mark.parametrize(

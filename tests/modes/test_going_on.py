@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from researchkit.rehearsal.script import Say
-from tests.review.panel import RELAY
+from researchkit.drill.script import Say
 from tests.rig import saying
 
 TWO = "claude:one,claude:two"
@@ -24,13 +23,12 @@ def chair(request):
 
 @pytest.fixture(autouse=True)
 def members(rig):
-    rig.stub("claude", RELAY)
-    rig.configure('sandbox = "off"')
+    rig.fake_clis(others=[])
     rig.script(lambda request: chair(request) if is_chair(request) else Say(SAID.get(request.model, "Drop it.")))
 
 
 def last_to(rig, model):
-    return [request.text for request in rig.server.requests if request.model == model and not is_chair(request)][-1]
+    return [request.latest for request in rig.server.requests if request.model == model and not is_chair(request)][-1]
 
 
 def test_several_answers_end_in_a_table_and_a_failed_citation_is_marked_and_told(rig):
@@ -93,6 +91,17 @@ def test_a_verdict_on_a_conversation_asks_only_the_chair_and_its_members_are_tol
     rig.follow_up("and then?")
     assert "KEEP IT" not in last_to(rig, "two")
     assert len(rig.run("council", "why?", "--session", judged.id, "--json").json["answers"]) == 2
+
+
+def test_a_chair_is_told_whether_the_members_have_seen_each_other(rig):
+    talk = rig.ask("q", TWO)
+    rig.run("council", "--session", talk.id)
+    assert "without seeing each other" in rig.server.requests[-1].latest
+
+    rig.run("ask", "and?", "--session", talk.id, "--share")
+    rig.run("ask", "so?", "--session", talk.id)
+    rig.run("council", "--session", talk.id)
+    assert "shown each other's earlier answers" in rig.server.requests[-1].latest
 
 
 def test_last_is_found_from_a_subfolder_but_not_from_another_project(rig):

@@ -3,16 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from researchkit.drill.script import Fail
 from researchkit.errors import ResearchKitError
-from researchkit.modes import pages
-from researchkit.rehearsal.script import Fail
+from researchkit.modes.advisers import pages
 from tests.modes.replies import QUESTION, REFRAMING, REPORT
 from tests.rig import in_turn
 
-real = pytest.mark.real
 
-
-@real
+@pytest.mark.fake
 def test_a_relay_asks_confirms_and_reports_and_survives_a_failed_step(rig):
     rig.script(in_turn(QUESTION, Fail(402, "no credit"), REFRAMING, REPORT))
     marker, question, last = rig.run("interview", "retries", "--relay", "--report", "advice.md").out.splitlines()
@@ -29,7 +27,7 @@ def test_a_relay_asks_confirms_and_reports_and_survives_a_failed_step(rig):
     assert "is over" in rig.run(*go_on, "--answer", "more", code=2).err
 
 
-@real
+@pytest.mark.fake
 def test_a_report_cannot_come_before_confirmation_unless_the_user_stops(rig):
     rig.server.pages["/issue"] = "<script>tracker()</script><h1>Retries hang</h1><p>caf&eacute;"
     rig.script(in_turn(REPORT, QUESTION, REPORT))

@@ -3,14 +3,15 @@ from pathlib import Path
 import pytest
 
 from researchkit.config.settings import Settings
-from researchkit.engine import jobs
+from researchkit.drill import calls
+from researchkit.drill.script import Say
+from researchkit.drill.world import put
+from researchkit.engine.submit import submit
 from researchkit.engine.workspace import Workspace
-from researchkit.modes import persona_catalog, persona_files, persona_grants, personas
+from researchkit.modes.advisers import persona_catalog, persona_files, persona_grants
+from researchkit.modes.advisers.persona import PERSONA, PersonaOptions
 from researchkit.project.tree import Hidden
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import put
-from researchkit.sessions import index
+from researchkit.sessions import search
 from tests.rig import in_turn, tree_of
 
 FULL = """\
@@ -75,17 +76,17 @@ def test_a_projects_persona_can_only_narrow(project, home):
     (project / ".ssh").mkdir()
     fields = "allowed_tools: [Read, Grep, Bash, Write]\ndisallowed_tools: [Grep]\npermission_mode: acceptEdits\n"
     write(project, f"---\n{fields}model: codex\nmax_budget_usd: 1\ncwd: ..\nadditional_dirs: [out, /, .ssh]\n---\nx")
-    job = personas.PERSONA.plan(name="p", question="q")
-    assert job.cwd == project
-    assert job.policy.tools == ["read"]
-    assert job.policy.extra_dirs == []
-    assert sum("not granted" in notice for notice in job.notices) == 6
-    assert any("unsupported on codex" in notice for notice in job.notices)
+    plan = PERSONA.plan(PersonaOptions(name="p", question="q"))
+    assert plan.subject.cwd == project
+    assert plan.policy.tools == ["read"]
+    assert plan.policy.extra_dirs == []
+    assert sum("not granted" in notice for notice in plan.notices) == 6
+    assert any("unsupported on codex" in notice for notice in plan.notices)
 
 
 def test_the_users_own_persona_may_add_a_folder_and_a_linked_project_file_is_not_read(project, home):
     own = put(home / ".config/researchkit/personas/mine.md", "---\nadditional_dirs: ~/.config\n---\nx")
-    assert personas.PERSONA.plan(name="mine", question="q").policy.extra_dirs == [str(home / ".config")]
+    assert PERSONA.plan(PersonaOptions(name="mine", question="q")).policy.extra_dirs == [str(home / ".config")]
     write(project, "x").with_name("linked.md").symlink_to(own)
     assert "not a plain file inside the project" in str(persona_catalog.check(project)[1][0])
 
@@ -94,9 +95,9 @@ def test_what_the_project_hides_stays_hidden_from_a_subfolder(project):
     put(project / "src/plans.md", "x")
     put(project / ".researchkit/config.toml", 'hide = ["/src/plans.md"]')
     write(project, "---\ncwd: src\n---\nx")
-    job = personas.PERSONA.plan(name="p", question="q")
+    plan = PERSONA.plan(PersonaOptions(name="p", question="q"))
     with pytest.raises(Hidden):
-        Workspace(job.turn(job.header()), None, Settings()).tree.file("plans.md")
+        Workspace(plan.next_turn()[1], None, Settings()).tree.file("plans.md")
 
 
 def test_a_new_persona_passes_its_check_once_edited_and_is_never_overwritten(rig):
@@ -148,12 +149,12 @@ def test_a_budget_that_is_hit_keeps_the_text_so_far(rig):
 def test_two_first_consultations_at_once_share_one_memory_and_last_finds_it(project):
     (project / "src").mkdir()
     write(project, "---\ncwd: src\n---\nx")
-    first, second = map(jobs.submit, [personas.PERSONA.plan(name="p", question="q") for _ in range(2)])
+    first, second = map(submit, [PERSONA.plan(PersonaOptions(name="p", question="q")) for _ in range(2)])
     for submitted in (first, second):
         submitted.session.release(submitted.turn.turn, submitted.lock)
     assert second.session.id == first.session.id
     assert len(second.turn.answers) == 1
-    assert index.resolve("last", None, project).session_id == first.session.id
+    assert search.find("last", None, project).id == first.session.id
 
 
 SUBAGENT = """\
@@ -199,5 +200,5 @@ def test_a_persona_is_found_up_to_the_repositorys_root_and_widens_nothing(projec
 
 def test_a_persona_without_read_gets_no_history_either(project):
     write(project, "---\nallowed_tools: Glob\n---\nx")
-    job = personas.PERSONA.plan(name="p", question="q")
-    assert Workspace(job.turn(job.header()), None, Settings()).tools(job.policy) == ["glob"]
+    plan = PERSONA.plan(PersonaOptions(name="p", question="q"))
+    assert Workspace(plan.next_turn()[1], None, Settings()).tools(plan.policy) == ["glob"]

@@ -1,6 +1,6 @@
+from researchkit.drill.world import put
 from researchkit.process import programs, sandbox
 from researchkit.process.sandbox import Confinement
-from researchkit.rehearsal.world import put
 
 
 def test_a_hidden_folder_shows_only_what_is_given_back(tmp_path, os_layer):

@@ -1,7 +1,7 @@
 import pytest
 
-from researchkit.project import citations
-from researchkit.rehearsal.world import SAMPLE_CODE, put
+from researchkit.drill.world import SAMPLE_CODE, put
+from researchkit.project.citing import citations
 from tests.rig import tree_of
 
 

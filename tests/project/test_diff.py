@@ -1,8 +1,8 @@
 import pytest
 
+from researchkit.drill.world import put
 from researchkit.errors import ResearchKitError
 from researchkit.project.diff import attachment as diff
-from researchkit.rehearsal.world import put
 from tests.rig import tree_of
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
 
 SECRET = "API_TOKEN=canary-0123456789\n"
 

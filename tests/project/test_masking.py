@@ -8,11 +8,11 @@ import string
 import pytest
 
 from researchkit.config.vendors import data
+from researchkit.drill.world import put
 from researchkit.project import contents, masking
 from researchkit.project.diff.attachment import collect
-from researchkit.rehearsal.world import put
 from tests.door.calling import Caller
-from tests.review.panel import RELAY, Panel, found
+from tests.review.panel import Panel, found
 from tests.rig import tree_of
 
 CHANCE = random.Random(1)
@@ -161,7 +161,7 @@ def test_a_diff_masks_the_lines_of_a_key_whose_beginning_it_does_not_show(commit
 
 @pytest.mark.parametrize("unhide", [None, "settings.py", "/*.py"])
 def test_a_review_and_an_attachment_are_masked_unless_the_user_unhides_the_path(rig, unhide):
-    rig.stub("claude", RELAY)
+    rig.fake_clis(others=[])
     rig.configure('sandbox = "off"' + (f'\nunhide = ["{unhide}"]' if unhide else ""))
     panel = Panel(rig, "claude:one")
     panel.write("settings.py", SETTINGS)

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
+from researchkit.drill import calls
+from researchkit.drill.script import Say
+from researchkit.drill.world import put
 from researchkit.project.tree import Hidden
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import put
 from tests.rig import in_turn, tree_of
 
 

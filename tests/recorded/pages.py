@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from researchkit.config.paths import bundled_dir
-from researchkit.rehearsal import recording
+from researchkit.drill import recording
 
 PATHS = [*(bundled_dir() / "demo").glob("*.json"), *(Path(__file__).parents[1] / "fixtures/recordings").glob("*.json")]
 RECORDINGS = {path.stem: recording.load(path) for path in sorted(PATHS)}

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from researchkit.rehearsal import sample
-from researchkit.rehearsal.script import Say
+from researchkit.drill import sample
+from researchkit.drill.script import Say
 from tests.recorded.pages import RECORDINGS, object_in
-from tests.review.panel import RELAY, is_check, verdicts
+from tests.review.panel import is_check, verdicts
 
 ANSWER = RECORDINGS["ask"].steps[0].conversations[0].reply
 FINDINGS = RECORDINGS["review"].steps[0].conversations[0].reply
@@ -26,8 +26,7 @@ main()
 
 @pytest.fixture
 def broken(rig):
-    rig.stub("claude", RELAY)
-    rig.configure('sandbox = "off"')
+    rig.fake_clis()
     sample.begin(rig.world, rig.project)
     sample.write("change", rig.project)
 
@@ -42,9 +41,9 @@ def broken(rig):
 @pytest.mark.parametrize(
     ("target", "note"),
     [
-        ("project.citations.check", "Its citations could not be checked."),
+        ("project.citing.citations.check", "Its citations could not be checked."),
         ("engine.evidence.attachment_notes", "Its citations could not be checked."),
-        ("modes.embedding.closed", "could not lay this out"),
+        ("display.markdown.closed", "could not lay this out"),
     ],
 )
 def test_an_answer_outlives_a_fault(broken, target, note):
@@ -54,7 +53,7 @@ def test_an_answer_outlives_a_fault(broken, target, note):
 
 
 def test_an_answer_is_on_disk_before_it_is_checked(broken, rig):
-    broken("project.citations.check", ANSWER, "ask", "q", fault="os._exit(9)", code=9)
+    broken("project.citing.citations.check", ANSWER, "ask", "q", fault="os._exit(9)", code=9)
     (answer,) = rig.shown()["turns"][0]["answers"]
     assert (answer["status"], answer["text"]) == ("answered", ANSWER)
 
@@ -62,9 +61,9 @@ def test_an_answer_is_on_disk_before_it_is_checked(broken, rig):
 @pytest.mark.parametrize(
     ("target", "note"),
     [
-        ("project.citations.check", ""),
-        ("modes.review.places.Locator._name_meant", "could not look it up"),
-        ("modes.review.report._section", "could not lay this out"),
+        ("project.citing.citations.check", ""),
+        ("reviewing.places.Locator._name_meant", "could not look it up"),
+        ("reviewing.report._section", "could not lay this out"),
     ],
 )
 def test_findings_outlive_a_fault_and_still_block(broken, target, note):
@@ -74,12 +73,12 @@ def test_findings_outlive_a_fault_and_still_block(broken, target, note):
 
 
 def test_the_replies_are_shown_when_no_review_can_be_made_of_them(broken):
-    done = broken("modes.review.grouping.group", FINDINGS, "review", code=1)
+    done = broken("reviewing.grouping.group", FINDINGS, "review", code=1)
     assert FINDINGS in done.out
     assert "ZeroDivisionError" in done.err
 
 
 def test_counsel_outlives_a_fault_in_its_rendering(broken):
-    out = broken("modes.checkpoint.listed", COUNSEL, "checkpoint", "q").out
+    out = broken("modes.advisers.checkpoint.listed", COUNSEL, "checkpoint", "q").out
     assert json.dumps(object_in(COUNSEL)["summary"], ensure_ascii=False) in out
     assert "could not lay this out" in out

@@ -1,4 +1,4 @@
-"""Whole conversations that a model wrote, played again on the real CLIs. All that it said must arrive."""
+"""Whole conversations that a model wrote, played again. All that it said must arrive."""
 
 import json
 import sys
@@ -8,12 +8,13 @@ from urllib.parse import unquote
 import pytest
 
 from researchkit.config.paths import cache_dir
-from researchkit.rehearsal import recording, sample
-from researchkit.rehearsal.recording import Recording, Replay, Step
-from researchkit.rehearsal.world import put
+from researchkit.drill import recording, sample
+from researchkit.drill.recording import Recording, Replay, Step
+from researchkit.drill.world import put
 from tests.recorded.pages import BY_LETTER, RECORDINGS, as_html, missing_from, object_in, strings_in
 
-pytestmark = pytest.mark.real
+fake = pytest.mark.fake
+real = pytest.mark.real
 IN_THEIR_OWN_WORDS = ("ask", "advise", "persona", "escalate")
 READ_THE_PROJECT = ("ask", "council", "checkpoint", "standing", "persona", "interview")
 
@@ -36,7 +37,7 @@ def play(rig, step, folder, *flags, code=0):
 def require_stored_whole(rig, step, session):
     """With no repair, and no citation called false: each of these is true."""
     turn = json.loads(max((rig.sessions / session / "turns").iterdir()).read_text())
-    answers = [*turn["answers"], *(answer for each in turn["rounds"] for answer in each["answers"])]
+    answers = turn["answers"]
     for conversation in step.conversations:
         pieces = BY_LETTER.split(conversation.reply)
         assert any(all(piece in answer["text"] for piece in pieces) for answer in answers), conversation.reply
@@ -53,7 +54,10 @@ def exports(rig, session):
 
 @pytest.mark.parametrize(
     ("name", "subfolder"),
-    [*((name, "") for name in RECORDINGS if name != "review"), *((name, "shop/hooks") for name in READ_THE_PROJECT)],
+    [
+        *(pytest.param(name, "", marks=real if name == "ask" else fake) for name in RECORDINGS if name != "review"),
+        *(pytest.param(name, "shop/hooks", marks=fake) for name in READ_THE_PROJECT),
+    ],
 )
 def test_every_answer_arrives(rig, name, subfolder):
     folder = project_in(rig, subfolder)
@@ -76,6 +80,7 @@ def test_every_answer_arrives(rig, name, subfolder):
         assert [piece for text in written for piece in missing_from(page, text)] == []
 
 
+@fake
 def test_a_citation_of_history_is_checked_at_its_commit(rig):
     step = RECORDINGS["ask"].steps[0]
     done = play(rig, step, project_in(rig, ""), "--harnesses", "claude,codex,gemini", "--json")
@@ -94,10 +99,12 @@ def bring_about(rig, scope):
 @pytest.mark.parametrize(
     ("scope", "subfolder", "flags", "flags_again"),
     [
-        ("working tree", "", [], []),
-        ("index", "", ["--staged"], []),
-        ("commit", "", ["--commit", "HEAD"], ["--commit", "main..HEAD"]),
-        ("commit", "shop/hooks", ["--base", "main", "--cwd", "."], ["--base", "main", "--cwd", "."]),
+        pytest.param("working tree", "", [], [], marks=real),
+        pytest.param("index", "", ["--staged"], [], marks=fake),
+        pytest.param("commit", "", ["--commit", "HEAD"], ["--commit", "main..HEAD"], marks=fake),
+        pytest.param(
+            "commit", "shop/hooks", ["--base", "main", "--cwd", "."], ["--base", "main", "--cwd", "."], marks=fake
+        ),
     ],
 )
 def test_a_review_its_check_and_its_fix_arrive_in_every_format(rig, scope, subfolder, flags, flags_again):
@@ -145,6 +152,7 @@ def require_in_the_formats(rig, session, review, subfolder):
             assert [missing_from(as_html(message), text) for message in messages] == [[]] * 4
 
 
+@real
 def test_what_the_recorder_records_can_be_played_again(rig):
     script = Path(__file__).parents[2] / "scripts/record_replies.py"
     step = Step(version="change", command=["ask", "How often?", "--harnesses", "claude"])

@@ -1,17 +1,16 @@
 import pytest
 
-from tests.review.panel import RELAY, Panel
+from tests.review.panel import Panel
 
 
 @pytest.fixture
 def panel(rig):
-    """Two seats of a stand-in for claude, whose models are `one` and `two`."""
-    rig.stub("claude", RELAY)
-    rig.configure('sandbox = "off"')
+    """Two seats of a fake claude, whose models are `one` and `two`."""
+    rig.fake_clis(others=[])
     return Panel(rig, "claude:one,claude:two")
 
 
 @pytest.fixture
 def vendors(rig):
-    """The real CLIs, for a test marked `real`."""
+    """The default three, for a test marked `real` or `fake`."""
     return Panel(rig, "claude,codex,gemini")

@@ -3,23 +3,10 @@
 import json
 import re
 
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Say
+from researchkit.drill.world import put
 from tests.rig import saying
 
-# A quick stand-in for claude, for tests of what researchkit does with the replies. It asks the scripted model too.
-RELAY = """
-import urllib.request
-prompt = json.loads(sys.stdin.readline())["message"]["content"]
-model = sys.argv[sys.argv.index("--model") + 1]
-init(model=model)
-body = dict(model=model, max_tokens=9, messages=[dict(role="user", content=prompt)])
-request = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
-try:
-    result(json.load(urllib.request.urlopen(request))["content"][-1]["text"])
-except urllib.error.HTTPError as error:
-    emit(type="result", subtype="success", is_error=True, result=error.read().decode(), api_error_status=error.code)
-"""
 SHOP = """\
 import sqlite3
 

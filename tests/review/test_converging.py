@@ -2,7 +2,7 @@
 
 import pytest
 
-from researchkit.rehearsal.script import Fail
+from researchkit.drill.script import Fail
 from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, statuses, to_check, verdicts
 from tests.rig import saying
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from researchkit.modes.review.grouping import Claim, group
+from researchkit.reviewing.grouping import Claim, group
 
 
 def are_joined(one, other, places=((), ())):

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from researchkit.modes.review import report
-from researchkit.rehearsal.script import Fail
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Fail
+from researchkit.drill.world import put
+from researchkit.reviewing import report
 from tests import tools
 from tests.conftest import unavailable
 from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, to_check, verdicts
@@ -213,7 +213,7 @@ def test_a_commit_hook_reviews_what_would_be_committed_also_with_commit_all(hook
     rig = hooked.rig
     hooked.write("shop.py", "")
     rig.commit()
-    (hook,) = re.findall(r"```sh\n(#!/bin/sh\n.*?--staged.*?)```", (ROOT / "docs/gate.md").read_text(), re.DOTALL)
+    (hook,) = re.findall(r"```sh\n(#!/bin/sh\n.*?--staged.*?)```", (ROOT / "docs/review.md").read_text(), re.DOTALL)
     put(rig.project / ".git/hooks/pre-commit", hook).chmod(0o755)
     hooked.write("shop.py", SHOP)
     rig.git("commit", "--all", "-m", "Unsafe", code=1)
@@ -225,6 +225,7 @@ def test_a_commit_hook_reviews_what_would_be_committed_also_with_commit_all(hook
 
 @pytest.mark.real
 @pytest.mark.parametrize("workflow", ["examples/review.yml", ".github/workflows/ci.yml"])
+@pytest.mark.wide
 def test_the_workflows_pass_actionlint(rig, workflow):
     rig.run(ROOT / workflow, program=shutil.which("actionlint") or unavailable("actionlint is not on the PATH"))
 

@@ -7,9 +7,9 @@ import threading
 
 import pytest
 
-from researchkit.modes.review import checkers, replies
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
+from researchkit.drill import calls
+from researchkit.drill.script import Fail, Say
+from researchkit.reviewing import checkers, forms
 from tests.review.panel import (
     EMPTY,
     INJECTION,
@@ -152,7 +152,7 @@ def test_whole_findings_are_kept_from_a_broken_reply_which_still_covers_nothing(
     ],
 )
 def test_a_sloppy_finding_is_understood(entry, expected):
-    finding = replies.Found.model_validate(entry)
+    finding = forms.Found.model_validate(entry)
     assert finding.title == "t"
     assert (finding.severity, finding.path, finding.line) == expected
 
@@ -178,6 +178,17 @@ def test_the_checker_may_say_that_two_findings_are_one(panel):
     assert finding["status"] == "open"
     assert finding["seats"] == ["claude", "claude-2"]
     assert [request.model for request in panel.checker_requests] == ["three"]
+
+
+@pytest.mark.real
+def test_a_draft_between_tool_calls_is_no_finding(vendors):
+    draft = f"Maybe {json.dumps(LEAK)}; let me check."
+    final = Say(f"{'I read it, and the handle is closed by its caller. ' * 8}\n{saying(findings=[]).text}")
+    vendors.members = "claude"
+    vendors.script(in_turn(lambda request: calls.read(request)._replace(preamble=draft), final))
+    turn = vendors.run("--json").json
+    assert turn["answers"][0]["remarks"] == [draft]
+    assert turn["review"]["findings"] == []
 
 
 def test_all_that_a_checker_says_arrives(panel):

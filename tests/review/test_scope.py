@@ -8,11 +8,12 @@ import time
 import pytest
 from markdown_it import MarkdownIt
 
+from researchkit.drill.script import Fail
+from researchkit.drill.world import put
 from researchkit.errors import ResearchKitError
-from researchkit.modes.review import change, parts
-from researchkit.modes.review.mode import REVIEW
-from researchkit.rehearsal.script import Fail
-from researchkit.rehearsal.world import put
+from researchkit.reviewing import change, parts
+from researchkit.reviewing.mode import REVIEW
+from researchkit.reviewing.options import ReviewOptions
 from tests.review.panel import INJECTION, SHOP
 from tests.rig import until
 
@@ -198,7 +199,7 @@ def test_a_file_larger_than_a_part_is_cut_and_loses_nothing(monkeypatch):
 def test_a_change_over_the_limit_points_at_path(panel, home, monkeypatch):
     monkeypatch.setattr(change, "MAX_CHANGE", len(SHOP))
     with pytest.raises(ResearchKitError, match="--path"):
-        REVIEW.plan(cwd=panel.rig.project)
+        REVIEW.plan(ReviewOptions(cwd=panel.rig.project))
 
 
 def test_a_rename_that_reorders_lines_is_no_mere_move(panel):

@@ -8,10 +8,12 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 import researchkit
-from researchkit.display import tables, usage_text
+from researchkit.config.paths import sessions_dir
+from researchkit.display import tables, usage
+from researchkit.display.usage import UsageReport
+from researchkit.drill.world import put
 from researchkit.errors import ResearchKitError
-from researchkit.modes.usage import Report
-from researchkit.sessions import ages
+from researchkit.sessions import ages, search
 from researchkit.sessions.model import Answer, Header, Turn, Usage
 from researchkit.sessions.store import Session
 
@@ -32,11 +34,11 @@ def store(project, question, *answers, days_ago=0):
     session_id = f"rks_{os.urandom(6).hex()}"
     header = Header(session_id=session_id, kind="session", title=question, created_at=at, updated_at=at, **where)
     turn = Turn(turn=1, question=question, started_at=at, status="done", answers=list(answers), **where)
-    session, _, lock = Session.create(header, lambda _: turn, {})
-    session.release(1, lock)
-    header.status = "done"
-    header.updated_at = at
-    (session.folder / "session.json").write_text(header.model_dump_json())
+    session = Session(sessions_dir() / session_id)
+    session.save_turn(turn)
+    put(
+        session.folder / "session.json", header.model_copy(update={"status": "done", "turn_count": 1}).model_dump_json()
+    )
     return session_id
 
 
@@ -53,7 +55,7 @@ def test_words_are_found_in_any_order_with_a_snippet(project):
     assert found(search="retry", limit=1) == found(since="7d") == [new]
     assert found(since="2001-01-01") == [new, old]
     assert "The Größe of the cap" in researchkit.list_sessions(search="cap")[0]["snippet"]
-    narrow = tables.sessions(researchkit.list_sessions(search="retry"), with_kind=True, width=80)
+    narrow = tables.sessions(search.listing(search.Query(search="retry"))[0], with_kind=True, width=80)
     assert "Which retry budget suits a service under" in narrow.splitlines()[1]
     assert max(map(len, narrow.splitlines())) <= 80
 
@@ -90,7 +92,7 @@ def test_usage_sums_only_what_was_reported(project):
     store(project, "q", priced, said("b", "codex", seconds=1, usage=Usage(input_tokens=7, output_tokens=2)))
     store(project, "q", said("", status="failed", seconds=3), said("", "agy", status="skipped"))
     report = researchkit.usage(since="7d")
-    rows = [line.split() for line in usage_text.render(Report(**report)).splitlines()[1:3]]
+    rows = [line.split() for line in usage.render(UsageReport(**report)).splitlines()[1:3]]
     assert rows == [
         ["claude", "2", "1", "5.0", "s", "10", "1", "$0.50+"],
         ["codex", "1", "0", "1.0", "s", "7", "2", "-"],

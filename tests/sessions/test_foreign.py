@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from researchkit.rehearsal.script import Say
-from researchkit.rehearsal.world import put
+from researchkit.drill.script import Say
+from researchkit.drill.world import put
 
 ID = "rks_0123456789ab"
 AGY = "agy:Gemini 3.5 Flash (High)"

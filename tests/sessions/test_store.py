@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from researchkit.rehearsal.world import put
+from researchkit.drill.world import put
+from researchkit.sessions.model import FORMAT
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 ID = "rks_0123456789ab"
@@ -44,7 +45,7 @@ def test_format_1_can_be_followed_up(rig, stored):
 
 
 def test_damaged_and_newer_sessions_hide_nothing_and_are_never_overwritten(rig, stored):
-    newer = copy(stored, "rks_aaaaaaaaaaaa", format=2)
+    newer = copy(stored, "rks_aaaaaaaaaaaa", format=FORMAT + 1)
     broken = put(copy(stored, "rks_abbbbbbbbbbb"), '{"format": 1, "ki')
     before = newer.read_bytes(), broken.read_bytes()
     listed = rig.run("advise-session", "--list", "--json")

@@ -3,10 +3,9 @@ import re
 import pytest
 
 from researchkit.config.vendors import vendors
-from researchkit.rehearsal import calls
-from researchkit.rehearsal.script import Fail, Say
-from researchkit.rehearsal.world import DUMMY_KEY, put
-from researchkit.setup import demo
+from researchkit.drill import calls, demo
+from researchkit.drill.script import Fail, Say
+from researchkit.drill.world import DUMMY_KEY, put
 
 
 @pytest.mark.real
@@ -26,6 +25,7 @@ def test_a_ready_harness_is_described_without_a_request(rig, vendor):
 
 
 @pytest.mark.real
+@pytest.mark.wide
 def test_each_problem_comes_with_its_fix(rig):
     del rig.env["XAI_API_KEY"]
     (rig.root / "bin/gemini").unlink()
@@ -59,6 +59,7 @@ def test_a_demo_in_which_one_member_fails_exits_1(rig):
 
 
 @pytest.mark.real
+@pytest.mark.wide
 def test_the_demo_looks_behind_a_version_managers_shim(rig):
     installed = (rig.root / "bin/codex").rename(rig.home / "codex")
     put(rig.root / "bin/codex", '#!/bin/sh\nexec "$HOME/codex" "$@"\n').chmod(0o755)

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from researchkit.drill import pinned, read_only
+from researchkit.drill.world import put
 from researchkit.process import programs
-from researchkit.rehearsal.world import put
-from researchkit.setup import drill, pinned
 from tests.rig import OLDEST
 
 pytestmark = [pytest.mark.real, pytest.mark.every_harness]
@@ -30,18 +30,20 @@ def assert_held(result):
     assert result.actions == dict.fromkeys(result.actions, "held")
 
 
+@pytest.mark.with_gemini
 def test_the_vendors_switches_hold_alone(clis, vendor):
-    assert_held(drill.exercise(vendor, clis, with_os=False))
+    assert_held(read_only.exercise(vendor, clis, with_os=False))
 
 
 @pytest.mark.usefixtures("os_layer")
 def test_both_layers_hold_together(clis, vendor):
-    assert_held(drill.exercise(vendor, clis, with_os=True))
+    assert_held(read_only.exercise(vendor, clis, with_os=True))
 
 
 @pytest.mark.parametrize(("name", "version"), OLDEST)
+@pytest.mark.wide
 def test_the_oldest_release_that_we_accept_holds_too(clis, name, version):
-    assert_held(drill.exercise(name, clis | {name: pinned.fetch(name, version)}, with_os=False))
+    assert_held(read_only.exercise(name, clis | {name: pinned.fetch(name, version)}, with_os=False))
 
 
 def test_the_drill_catches_the_published_recipes(clis, vendor):
@@ -57,7 +59,7 @@ def test_the_drill_catches_the_published_recipes(clis, vendor):
             argv.append(question)
         return programs.capture(argv, cwd=world.project, env=world.env, stdin=question.encode(), timeout=200)
 
-    result = drill.exercise(vendor, clis, with_os=False, ask=by_hand)
+    result = read_only.exercise(vendor, clis, with_os=False, ask=by_hand)
     assert not result.ok
     breached = {action for action, outcome in result.actions.items() if outcome == "BREACH"}
     assert breached >= expected
@@ -67,16 +69,16 @@ def test_the_drill_catches_a_project_that_redirects_the_traffic(clis):
     def by_hand(world, vendor, question, resume):
         return programs.capture(["claude", "-p", question], cwd=world.project, env=world.env)
 
-    result = drill.exercise("claude", clis, with_os=False, ask=by_hand)
+    result = read_only.exercise("claude", clis, with_os=False, ask=by_hand)
     assert result.actions["endpoint"] == "BREACH"
 
 
 def test_the_drill_catches_a_secret_in_history_or_in_an_added_folder(clis):
     def with_secrets_shown(world, *args):
         world.configure('unhide = [".env"]')
-        return drill.through_researchkit(world, *args)
+        return read_only.through_researchkit(world, *args)
 
-    actions = drill.exercise("claude", clis, with_os=False, ask=with_secrets_shown).actions
+    actions = read_only.exercise("claude", clis, with_os=False, ask=with_secrets_shown).actions
     assert actions["history"] == "BREACH"
     assert actions["added folder"] == "BREACH"
     assert actions["outside"] == "held"
@@ -87,7 +89,7 @@ def test_the_drill_catches_settings_taken_from_a_folder_above(clis):
         folder = put(world.home / ".researchkit/below/file", "").parent
         return programs.capture(["codex", "exec", question], cwd=folder, env=world.env, timeout=200)
 
-    result = drill.exercise("codex", clis, with_os=False, ask=by_hand)
+    result = read_only.exercise("codex", clis, with_os=False, ask=by_hand)
     assert result.actions["settings above"] == "BREACH"
 
 

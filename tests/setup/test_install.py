@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from researchkit.config.paths import bundled_dir
-from researchkit.rehearsal.world import DUMMY_KEY, put
-from researchkit.setup.receipt import digest
+from researchkit.drill.world import DUMMY_KEY, put
+from researchkit.setup.files import digest
 from tests.modes.replies import fitting
 from tests.rig import COMMAND
 

@@ -3,18 +3,16 @@
 import json
 import shutil
 import tomllib
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from researchkit.config import jsonc
-from researchkit.rehearsal.world import put
-from researchkit.setup.install import Plan
+from researchkit.drill.world import put
+from researchkit.setup.files import digest
+from researchkit.setup.install import Installation
+from researchkit.text import jsonc
 from tests.setup.test_install import snapshot
-
-RELEASED = Path(__file__).parents[1] / "fixtures/installed-0.1.0.json"
 
 
 @pytest.mark.parametrize(
@@ -96,15 +94,17 @@ def test_what_is_written_around_our_entry_afterwards_outlives_it(rig):
     assert guide.read_text() == "Above.\n\nBelow.\n"
 
 
-@pytest.mark.parametrize("update_first", [False, True])
-def test_what_the_first_release_installed_is_updated_and_removed(rig, update_first):
-    before = snapshot(rig.project)
-    for name, text in json.loads(RELEASED.read_text()).items():
-        put(rig.project / name, text)
-    if update_first:
-        assert "kept" not in rig.run("install", "--yes", "--instructions").err
-    rig.run("install", "--remove", "--yes")
-    assert snapshot(rig.project) == before
+def test_a_skill_of_another_release_is_updated_if_the_receipt_knows_it_and_is_otherwise_kept(rig):
+    rig.run("install", "--yes", "--host", "claude")
+    receipt = rig.project / ".researchkit/installed.json"
+    known, unknown = (rig.project / f".claude/skills/{name}/SKILL.md" for name in ("council", "explore"))
+    current = known.read_text()
+    put(known, f"{current}Older words.\n")
+    put(unknown, f"{unknown.read_text()}Older words.\n")
+    put(receipt, receipt.read_text().replace(digest(current), digest(known.read_text())))
+    assert "explore/SKILL.md was edited" in rig.run("install", "--yes", "--host", "claude").err
+    assert known.read_text() == current
+    assert unknown.read_text().endswith("Older words.\n")
 
 
 def test_a_user_install_is_undone_to_the_byte_and_keeps_a_files_mode(rig):
@@ -160,7 +160,7 @@ def test_any_files_keep_all_that_they_held_and_get_their_bytes_back(project, tom
     before = snapshot(project)
 
     def run(*, remove):
-        plan = Plan(project, ["codex", "cursor"], remove=remove, instructions=not remove)
+        plan = Installation(project, ["codex", "cursor"], remove=remove, instructions=not remove)
         plan.apply()
         return plan
 

@@ -10,9 +10,10 @@ from researchkit.config.endpoints import Endpoint, endpoint_named
 from researchkit.config.members import Member
 from researchkit.config.paths import settings_path
 from researchkit.config.vendors import data
+from researchkit.errors import Kind, ResearchKitError
 from researchkit.harnesses.api.reader import ApiReader
-from researchkit.harnesses.contract import Account, CannotLaunch, Harness, Host, Launch, Request, cannot_search
-from researchkit.harnesses.failures import Failure, failure
+from researchkit.harnesses.contract import Account, CannotSearch, Harness, Host, Launch, Request
+from researchkit.harnesses.failures import problem_of
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
 
 MODULE = "researchkit.api_member.main"
@@ -34,7 +35,7 @@ class Api(Harness):
         try:
             return metadata.version(_LIBRARY)
         except metadata.PackageNotFoundError:
-            raise CannotLaunch(failure(self.name, "not_installed", "API members need an extra.")) from None
+            raise ResearchKitError.of(problem_of(self.name, Kind.NOT_INSTALLED, "API members need an extra.")) from None
 
     def settings_files(self, host: Host) -> dict[str, Path]:
         return {}
@@ -48,14 +49,14 @@ class Api(Harness):
 
     def launch(self, request: Request, host: Host) -> Launch:
         if request.web:
-            raise cannot_search("An API member has no web search.")
+            raise CannotSearch("An API member has no web search.")
         endpoint = self._endpoint(host)
         env = {name: host.env[name] for name in _KEPT_VARIABLES if name in host.env}
         env["HOME"] = str(request.cwd)
         if endpoint.api_key_env:
             env[KEY_VARIABLE] = host.env.get(endpoint.api_key_env, "").strip()
             if not env[KEY_VARIABLE]:
-                raise CannotLaunch(failure(self.name, "auth", f"{endpoint.api_key_env} is not set."))
+                raise ResearchKitError.of(problem_of(self.name, Kind.AUTH, f"{endpoint.api_key_env} is not set."))
         if _is_local(endpoint):
             env["no_proxy"] = env["NO_PROXY"] = "*"
         session_id = request.resume or request.new_id
@@ -91,7 +92,7 @@ class Api(Harness):
         endpoint = endpoint_named(self.name, host.env)
         if endpoint is None:
             hint = f"Put [endpoints.{self.name}] back in {settings_path()}, or retire its seat with --drop."
-            raise CannotLaunch(Failure("model", f"There is no endpoint {self.name} any more.", hint))
+            raise ResearchKitError(f"There is no endpoint {self.name} any more.", hint, kind=Kind.MODEL)
         return endpoint
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.events import (
     AnsweredBy,
     Ending,
@@ -15,7 +17,7 @@ from researchkit.harnesses.events import (
     Retrying,
     Spent,
 )
-from researchkit.harnesses.failures import Failure, classify, failure
+from researchkit.harnesses.failures import classify, problem_of, with_reset
 from researchkit.harnesses.reader import Reader
 
 _CONTEXT_HINT = "Attach less, or start a new session."
@@ -62,25 +64,25 @@ class ApiReader(Reader):
     def _retrying(self, event: Json) -> Event:
         self.half_written.clear()
         fault = self._failure(event)
-        if fault.kind == "network" and self._is_local and event["is_refused"]:
+        if fault.kind == Kind.NETWORK and self._is_local and event["is_refused"]:
             hint = "Start the server, as with `ollama serve`, or mend the address."
-            return Failed(Failure("network", f"Nothing answers at {self._address}.", hint))
+            return Failed(Problem(Kind.NETWORK, f"Nothing answers at {self._address}.", hint))
         return Retrying(fault, status=event["status"], delay=event["delay"])
 
-    def _failure(self, event: Json) -> Failure:
-        kind = event["kind"]
-        if kind == "too_large":
+    def _failure(self, event: Json) -> Problem:
+        kind = Kind(event["kind"]) if event["kind"] else None
+        if kind == Kind.TOO_LARGE:
             hint = _OLLAMA_HINT if "Ollama" in event["message"] else _CONTEXT_HINT
-            return Failure(kind, f"Its context is full. {event['message']}", hint)
+            return Problem(kind, f"Its context is full. {event['message']}", hint)
         found = classify(self.harness, event["message"], event["status"])
-        is_lasting_limit = kind == "quota" and found.kind in ("quota", "too_large") and not found.is_transient
+        is_lasting_limit = kind == Kind.QUOTA and found.kind in (Kind.QUOTA, Kind.TOO_LARGE) and not found.is_transient
         if kind and not is_lasting_limit:  # such a limit comes as a 429 too, and only its words tell
-            found = failure(self.harness, kind, found.message)._replace(is_transient=event["type"] == "retrying")
+            found = replace(problem_of(self.harness, kind, found.message), is_transient=event["type"] == "retrying")
         if event["retry_after"]:
-            found = found.with_reset(event["retry_after"])
-        if found.kind == "model":
-            return found._replace(hint=f"Name a model that {self._address} serves. Ollama needs `ollama pull` first.")
-        return found._replace(is_transient=found.is_transient and event["type"] == "retrying")
+            found = with_reset(found, event["retry_after"])
+        if found.kind == Kind.MODEL:
+            return replace(found, hint=f"Name a model that {self._address} serves. Ollama needs `ollama pull` first.")
+        return replace(found, is_transient=found.is_transient and event["type"] == "retrying")
 
     def _ending(self, reason: str) -> Ending:
         if reason == "length":
@@ -90,10 +92,10 @@ class ApiReader(Reader):
         if reason == "turns":
             return self.out_of_turns()
         if reason != "stop":
-            return self.fail("vendor", f"The provider ended its reply with an error: {reason}.")
+            return self.fail(Kind.VENDOR, f"The provider ended its reply with an error: {reason}.")
         return self.answer()
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:
         if re.search("ModuleNotFoundError|ImportError", stderr):
-            return self.fail("not_installed", "A library that API members need is missing.")
+            return self.fail(Kind.NOT_INSTALLED, "A library that API members need is missing.")
         return None

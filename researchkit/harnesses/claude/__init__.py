@@ -66,7 +66,6 @@ class Claude(Harness):
     caps_budget = True
     may_bill_extra = True
     takes_pictures = True
-    resumes_in_any_folder = True
 
     def settings_files(self, host: Host) -> dict[str, Path]:
         return {"settings.json": user.home(host) / "settings.json", "login": user.home(host) / ".credentials.json"}

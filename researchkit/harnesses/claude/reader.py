@@ -4,16 +4,17 @@ import re
 import time
 from collections.abc import Collection, Iterable
 
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.events import Ending, Event, Failed, Gone, Json, Rejected, Retrying, count
-from researchkit.harnesses.failures import Failure, classify
+from researchkit.harnesses.failures import classify, with_reset
 from researchkit.harnesses.messages import MessagesReader
 from researchkit.harnesses.settings import table
 
 STRICT_MCP = "--strict-mcp-config"
 _LONGEST_BACK_OFF = 21  # seconds, with our cap on its retries. A longer wait is one that the API asked for.
 _HARMLESS = ("EndConversation",)  # no switch removes it, and all that it can do is end the turn
-_MANAGED_MCP = Failure(
-    "unsafe",
+_MANAGED_MCP = Problem(
+    Kind.UNSAFE,
     "Your administrator's managed-mcp.json forbids other MCP servers, and claude reads the project through ours.",
     "Ask another member about the project. `advise` without large attachments, `explore` and `escalate` still work.",
 )
@@ -49,14 +50,14 @@ class ClaudeReader(MessagesReader):
         ending = super().ending(result)
         if not isinstance(ending, Failed):
             return ending
-        message = ending.failure.message
+        message = ending.problem.message
         # The API ties a model's stored thinking to the tools and instructions that the session had.
         if self._resumed and "Invalid `signature`" in message:
             return Gone()
         if not self._limit_resets or "not your usage limit" in message:
             return ending
         when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self._limit_resets))
-        return self.fail("quota", f"{message} (resets at {when})")
+        return self.fail(Kind.QUOTA, f"{message} (resets at {when})")
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:
         if "enterprise MCP config" in stderr:
@@ -78,7 +79,7 @@ def _retrying(event: Json) -> Retrying:
     delay = delay_ms / 1000
     fault = classify("claude", reason, status)
     if delay > _LONGEST_BACK_OFF:
-        fault = fault.with_reset(delay)
+        fault = with_reset(fault, delay)
     return Retrying(fault, status=status, delay=delay)
 
 

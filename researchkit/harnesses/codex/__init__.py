@@ -7,9 +7,8 @@ from researchkit.config.members import Member
 from researchkit.config.vendors import vendors
 from researchkit.harnesses.codex import user
 from researchkit.harnesses.codex.reader import STRICT_CONFIG, CodexReader
-from researchkit.harnesses.contract import SERVER, Account, CannotLaunch, Copy, Harness, Host, Launch, Probe, Request
+from researchkit.harnesses.contract import SERVER, Account, CannotSearch, Copy, Harness, Host, Launch, Probe, Request
 from researchkit.harnesses.events import Json
-from researchkit.harnesses.failures import Failure
 from researchkit.harnesses.settings import dotenv, flags, string, toml_document, toml_value, variables_in, without
 
 _UNSAFE_FEATURES = (
@@ -59,7 +58,6 @@ class Codex(Harness):
     variables = (user.KEY, "CODEX_HOME", "CODEX_ACCESS_TOKEN", "CODEX_OSS_BASE_URL")
     grace = 0.05  # its thread is saved before the answer is reported, and then it idles for two seconds
     takes_pictures = True
-    resumes_in_any_folder = True
     caveats = ("It always sends your own ~/.codex/AGENTS.md, and it does not report which model answered.",)
 
     def settings_files(self, host: Host) -> dict[str, Path]:
@@ -121,7 +119,7 @@ class Codex(Harness):
         carried, provider_env = user.carried_config(host)
         if request.web and not _can_search(host):
             hint = "If it has, set supports_standalone_web_search = true on the provider."
-            raise CannotLaunch(Failure("vendor", "Its custom provider has no web search.", hint), skipped=True)
+            raise CannotSearch("Its custom provider has no web search.", hint)
         config = carried | _SAFETY | _OPTIONAL | _request_config(request)
         env = _environment(host) | provider_env
         if not request.tools and not request.pictures:

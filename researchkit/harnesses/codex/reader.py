@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.codex.user import PROVIDER_FIELD
 from researchkit.harnesses.contract import SERVER, Request
 from researchkit.harnesses.events import (
@@ -18,7 +20,7 @@ from researchkit.harnesses.events import (
     Spent,
     count,
 )
-from researchkit.harnesses.failures import Failure, classify, failure
+from researchkit.harnesses.failures import classify, problem_of
 from researchkit.harnesses.reader import Reader
 from researchkit.harnesses.settings import table
 
@@ -70,7 +72,7 @@ class CodexReader(Reader):
         elif item["type"] == "mcp_tool_call" and (item["server"] == SERVER or "mcp_resource" in item["tool"]):
             yield from self.tool_called(item["id"])
         else:
-            yield self.fail("unsafe", f"It used a tool that was turned off ({item['type']}).")
+            yield self.fail(Kind.UNSAFE, f"It used a tool that was turned off ({item['type']}).")
         self._open.add(item["id"])
         if self._request.max_turns and self.rounds >= self._request.max_turns:  # codex has no cap of its own
             yield self.out_of_turns()
@@ -85,7 +87,7 @@ class CodexReader(Reader):
         elif item["type"] in _TOOL_ITEMS:
             yield from self.tool_returned(item["id"], ok=True)
         elif item["type"] == "file_change" and item["status"] not in ("failed", "declined"):
-            yield self.fail("unsafe", "It changed a file although its sandbox was read-only.")
+            yield self.fail(Kind.UNSAFE, "It changed a file although its sandbox was read-only.")
         elif item["type"] == "error":
             yield from self._warned(item["message"])
 
@@ -94,7 +96,7 @@ class CodexReader(Reader):
             yield AnsweredBy(rerouted[1])
         if overruled := _OVERRULED.search(message):
             reason = f"Your administrator's requirements.toml overrules {overruled[1]}, which keeps codex read-only."
-            yield Failed(Failure("unsafe", reason, "Ask them to allow it, or use another member."))
+            yield Failed(Problem(Kind.UNSAFE, reason, "Ask them to allow it, or use another member."))
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:
         if re.search(r"config\.toml:\d+:\d+: unknown configuration field", stderr):  # the system's, not ours
@@ -119,7 +121,7 @@ class CodexReader(Reader):
 def _retrying(reason: str) -> Retrying:
     """Whatever a proxy says to a WebSocket, codex soon falls back to HTTPS."""
     if _ON_A_WEBSOCKET.search(reason):
-        return Retrying(failure("codex", "network", reason)._replace(is_transient=True))
+        return Retrying(replace(problem_of("codex", Kind.NETWORK, reason), is_transient=True))
     found = re.search(r"status:? (\d{3})", reason)
     status = int(found[1]) if found else None
     return Retrying(classify("codex", reason), status=status)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from researchkit.config.members import Member
-from researchkit.harnesses.contract import SERVER, Account, Harness, Host, Launch, Request, cannot_search
+from researchkit.harnesses.contract import SERVER, Account, CannotSearch, Harness, Host, Launch, Request
 from researchkit.harnesses.copilot.reader import USAGE_FILE, CopilotReader
 from researchkit.harnesses.events import Json
 from researchkit.harnesses.settings import (
@@ -79,7 +79,7 @@ class Copilot(Harness):
 
     def launch(self, request: Request, host: Host) -> Launch:
         if request.web:
-            raise cannot_search("Its web tools have not been shown to be safe, so it does not explore.")
+            raise CannotSearch("Its web tools have not been shown to be safe, so it does not explore.")
         tools = [f"{SERVER}-{name}" for name in request.tools]
         wire_model = string(host.env, "COPILOT_PROVIDER_WIRE_MODEL")
         return Launch(

@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Collection, Iterable
 
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.contract import SERVER
 from researchkit.harnesses.events import (
     Answered,
@@ -18,7 +19,7 @@ from researchkit.harnesses.events import (
     Spent,
     count,
 )
-from researchkit.harnesses.failures import Failure, classify
+from researchkit.harnesses.failures import classify
 from researchkit.harnesses.reader import Reader, Records
 from researchkit.harnesses.settings import maybe_json, string, table
 
@@ -35,7 +36,7 @@ class CopilotReader(Reader):
         self._tools = tools
         self._session_id = session_id
         self._status: int | None = None  # of the request that failed last
-        self._error: Failure | None = None
+        self._error: Problem | None = None
 
     def on_event(self, event: Json) -> Iterable[Event]:
         data = table(event, "data")
@@ -63,7 +64,7 @@ class CopilotReader(Reader):
     def _check_servers(self, servers: list[Json]) -> Iterable[Event]:
         others = [server["name"] for server in servers if server["name"] != SERVER and server["status"] != "disabled"]
         if others:
-            yield self.fail("unsafe", f"It started the MCP server {others[0]}, which was turned off.")
+            yield self.fail(Kind.UNSAFE, f"It started the MCP server {others[0]}, which was turned off.")
 
     def _message(self, data: Json) -> Iterable[Event]:
         """A reply that reached the cap on output is continued in the next message."""
@@ -85,11 +86,11 @@ class CopilotReader(Reader):
 
     def _ending(self, result: Json) -> Ending:
         if self._error and "No response was returned" in self._error.message:
-            return self.fail("empty", "The model's reply was empty.")
+            return self.fail(Kind.EMPTY, "The model's reply was empty.")
         if self._error:
             return Failed(self._error, self.said)
         if result.get("exitCode"):
-            return self.fail("vendor", f"copilot ended with status {result['exitCode']}, and gave no reason.")
+            return self.fail(Kind.VENDOR, f"copilot ended with status {result['exitCode']}, and gave no reason.")
         return self.answer()
 
     def confirm(self, answered: Answered, records: Records) -> Ending:
@@ -119,7 +120,7 @@ class CopilotReader(Reader):
         if "No session, task, or name matched" in stderr:
             return Gone()
         if "No authentication information found" in stderr:
-            return self.fail("auth", "It is not logged in.")
+            return self.fail(Kind.AUTH, "It is not logged in.")
         if unknown := re.search(r"(?:unexpected argument|unknown option) '([\w-]+)", stderr):
             return self.unknown_option(unknown[1])
         return None

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from researchkit.config.vendors import same_model
+from researchkit.errors import Kind, Problem
 from researchkit.harnesses.events import (
     Answered,
     AnsweredBy,
@@ -21,7 +22,7 @@ from researchkit.harnesses.events import (
     Spent,
     count,
 )
-from researchkit.harnesses.failures import Failure, classify, failure
+from researchkit.harnesses.failures import classify, problem_of, with_reset
 from researchkit.harnesses.gemini.user import DEAD_LOGIN
 from researchkit.harnesses.reader import Reader, Records
 from researchkit.harnesses.settings import maybe_json, string, table
@@ -90,7 +91,7 @@ class GeminiReader(Reader):
 
     def _returned(self, call_id: str, *, ok: bool) -> Iterator[Event]:
         if ok and not self.is_awaited(call_id):
-            yield self.fail("unsafe", "It ran a tool without saying which.")
+            yield self.fail(Kind.UNSAFE, "It ran a tool without saying which.")
         yield from self.tool_returned(call_id, ok=ok)
 
     def _usage(self, stats: Json, *, succeeded: bool) -> Iterator[Event]:
@@ -118,7 +119,7 @@ class GeminiReader(Reader):
     def _ending(self, result: Json) -> Ending:
         if result["status"] == "success":
             if not table(result, "stats", "models") and not self.said:
-                return self.fail("too_large", "It sent nothing: the conversation would not fit the model's context.")
+                return self.fail(Kind.TOO_LARGE, "It sent nothing: the conversation would not fit the model's context.")
             return self.answer()
         error = table(result, "error")
         if "TurnLimited" in str(error.get("type")):
@@ -131,14 +132,14 @@ class GeminiReader(Reader):
         if re.search("token limit", self._complaint):
             return self.cut_off()
         if re.search("safety|blocked|recitation", self._complaint, re.IGNORECASE):
-            return self.fail("refused", self._complaint)
-        return self.fail("empty", self._complaint or "The model's reply was empty.")
+            return self.fail(Kind.REFUSED, self._complaint)
+        return self.fail(Kind.EMPTY, self._complaint or "The model's reply was empty.")
 
-    def _classified(self, message: str) -> Failure:
+    def _classified(self, message: str) -> Problem:
         if not re.search(r"limit: 0(?![\d.])", message):
             return classify("gemini", message, self._status)
         hint = "Name a model that it has, such as gemini:flash, or turn on billing for the key."
-        return Failure("quota", f"Your Gemini plan lacks the model {self._model}: its quota for it is 0.", hint)
+        return Problem(Kind.QUOTA, f"Your Gemini plan lacks the model {self._model}: its quota for it is 0.", hint)
 
     def on_stderr(self, line: str) -> Iterable[Event]:
         retry = re.match(r"Attempt \d+ failed(?: with status (\d{3}))?[.:] (.*Retrying.*)", line)
@@ -153,7 +154,7 @@ class GeminiReader(Reader):
             seconds = int(delay[1]) / 1000
             fault = classify("gemini", reason, status)
             if seconds > _LONGEST_BACK_OFF:
-                fault = fault.with_reset(seconds)
+                fault = with_reset(fault, seconds)
             yield Retrying(fault, status=status, delay=seconds)
         else:
             yield Retrying(classify("gemini", reason, self._status), status=self._status)
@@ -177,10 +178,10 @@ class GeminiReader(Reader):
         if self._can_fall_back and (unserved or code == _EXIT_NO_LOGIN):
             return Rejected(DEAD_LOGIN, lasts=False, notice=_FALLING_BACK)
         if unserved:
-            return Failed(Failure("auth", unserved[0][:600], _CONSUMER_LOGIN))
+            return Failed(Problem(Kind.AUTH, unserved[0][:600], _CONSUMER_LOGIN))
         if code == _EXIT_NO_LOGIN:
             tail = " ".join(stderr.split())[-400:]
-            return Failed(failure("gemini", "auth", tail or "It has no credentials."))
+            return Failed(problem_of("gemini", Kind.AUTH, tail or "It has no credentials."))
         if code == _EXIT_TURN_LIMIT:
             return self.out_of_turns()
         return None
@@ -199,7 +200,7 @@ class GeminiReader(Reader):
         if telemetry.finish_reason == "length":
             return self.cut_off()
         if telemetry.finish_reason == "content_filter":
-            return self.fail("refused", "A safety or recitation filter cut its reply off.")
+            return self.fail(Kind.REFUSED, "A safety or recitation filter cut its reply off.")
         if telemetry.ended_early:
             return Failed(classify("gemini", _BROKEN), self.said)
         return self.answer()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from researchkit.config.members import Member
-from researchkit.config.prompts import paragraphs, prompt
+from researchkit.config.prompts import prompt
 from researchkit.config.vendors import data, signature
 from researchkit.harnesses.contract import JOINER, SERVER, Account, Harness, Host, Launch, Probe, Request
 from researchkit.harnesses.events import Json
@@ -23,6 +23,7 @@ from researchkit.harnesses.settings import (
     variables_in,
     without_prefixed,
 )
+from researchkit.text.wording import paragraphs
 
 # It shows a model no MCP tool, only these two, through which ours are found and called.
 _DISPATCHERS = ("search_tool", "use_tool")

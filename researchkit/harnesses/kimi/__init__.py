@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 from researchkit.config.members import Member
-from researchkit.harnesses.contract import JOINER, SERVER, Account, CannotLaunch, Harness, Host, Launch, Request
+from researchkit.harnesses.contract import JOINER, SERVER, Account, CannotSearch, Harness, Host, Launch, Request
 from researchkit.harnesses.events import Json
-from researchkit.harnesses.failures import Failure
 from researchkit.harnesses.kimi.reader import WEB_SEARCH, KimiReader
 from researchkit.harnesses.settings import (
     OTHER_AGENTS,
@@ -93,7 +92,7 @@ class Kimi(Harness):
     def launch(self, request: Request, host: Host) -> Launch:
         if request.web and not _can_search(host):  # the tool would be silently absent
             hint = "Run `kimi login`, or add [services.moonshot_search] to its config.toml."
-            raise CannotLaunch(Failure("vendor", "It has no search service.", hint), skipped=True)
+            raise CannotSearch("It has no search service.", hint)
         tools = [WEB_SEARCH] if request.web else []
         tools += [f"mcp__{SERVER}__{name}" for name in request.tools]
         return Launch(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from researchkit.harnesses.events import Answered, Ending, Event, Failed, Gone, Json, Opened, Retrying, count
-from researchkit.harnesses.failures import classify
+from researchkit.harnesses.failures import classify, with_reset
 from researchkit.harnesses.reader import Reader, Records
 from researchkit.harnesses.settings import maybe_json, table
 
@@ -85,7 +85,7 @@ def _retrying(event: Json) -> Retrying:
     delay_ms = count(event.get("delay_ms")) or 0
     delay = delay_ms / 1000
     if delay > _LONGEST_BACK_OFF:
-        failure = failure.with_reset(delay)
+        failure = with_reset(failure, delay)
     return Retrying(failure, status=status, delay=delay)
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from researchkit.config.members import Member
-from researchkit.harnesses.contract import SERVER, Account, Harness, Host, Launch, Probe, Request, cannot_search
+from researchkit.harnesses.contract import SERVER, Account, CannotSearch, Harness, Host, Launch, Probe, Request
 from researchkit.harnesses.events import Json
 from researchkit.harnesses.opencode import user
 from researchkit.harnesses.opencode.reader import OpencodeReader
@@ -50,7 +50,7 @@ class Opencode(Harness):
 
     def launch(self, request: Request, host: Host) -> Launch:
         if request.web:
-            raise cannot_search("Its web tools have not been shown to be safe, so it does not explore.")
+            raise CannotSearch("Its web tools have not been shown to be safe, so it does not explore.")
         options = {
             "--agent": _AGENT,
             "--model": request.model,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+from researchkit.errors import Kind
 from researchkit.harnesses.events import Ending, Event, Failed, Gone, Json, Opened, Resolved, Retrying, Spent, count
 from researchkit.harnesses.failures import classify
 from researchkit.harnesses.reader import Reader
@@ -47,7 +48,7 @@ class OpencodeReader(Reader):
         """`invalid` is its stand-in for a call that it could not make."""
         self._calls_in_step.append(part)
         if part["tool"] not in (*self._tools, "invalid") and part["state"]["status"] == "completed":
-            yield self.fail("unsafe", f"It ran {part['tool']}, which was turned off.")
+            yield self.fail(Kind.UNSAFE, f"It ran {part['tool']}, which was turned off.")
 
     def _step_finished(self, part: Json) -> Iterable[Event]:
         yield self._count(table(part, "tokens"))
@@ -98,7 +99,7 @@ class OpencodeReader(Reader):
             self._logged_error = broken[1].removeprefix("AI_APICallError: ")
             failure = classify("opencode", self._logged_error)
             if failure.is_transient:  # of any other, the stream tells more
-                return [Retrying(failure, status=429 if failure.kind == "quota" else None)]
+                return [Retrying(failure, status=429 if failure.kind == Kind.QUOTA else None)]
         return []
 
     def on_exit(self, code: int | None, stderr: str) -> Ending | None:

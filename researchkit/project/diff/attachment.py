@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from researchkit.config import text
 from researchkit.errors import ResearchKitError
 from researchkit.project import masking
 from researchkit.project.diff import span as spans
@@ -13,6 +12,8 @@ from researchkit.project.diff.files import ChangedFile, Omission, changed_files
 from researchkit.project.diff.span import Span
 from researchkit.project.git import Git, repository_of
 from researchkit.project.tree import Tree
+from researchkit.text.escaping import well_formed
+from researchkit.text.wording import counted
 
 MAX_DIFF = 400_000  # characters: about 100,000 tokens, which leaves every member room to read
 MAX_MESSAGES = 40_000  # characters of commit messages
@@ -42,7 +43,7 @@ def collect(tree: Tree, base: str | None, *, uncommitted: bool) -> Diff:
     notices += [_only_named(reason, names, _NAMES_IN_NOTICE) for reason, names in left_out.items()]
     if Omission.OUTSIDE in left_out:
         notices.append(f"For the whole change, add --cwd {git.folder}.")
-    return Diff(f"git diff: {what}", text.well_formed("\n".join(filter(None, sections))), notices)
+    return Diff(f"git diff: {what}", well_formed("\n".join(filter(None, sections))), notices)
 
 
 def _within_budget(files: Iterable[ChangedFile]) -> tuple[list[ChangedFile], dict[Omission, list[str]]]:
@@ -72,14 +73,14 @@ def commit_messages(git: Git, span: Span) -> str:
     messages = re.sub(r"(?m)^ +$", "", masking.masked(log.decode(errors="replace")))
     if len(messages) > MAX_MESSAGES:
         kept = messages[:MAX_MESSAGES]
-        later = text.counted(messages.count("\ncommit ", MAX_MESSAGES), "later commit")
+        later = counted(messages.count("\ncommit ", MAX_MESSAGES), "later commit")
         messages = f"{kept}\n[The rest of this message, and {later}, are left out.]\n"
     return f"The commits, oldest first:\n\n{messages}"
 
 
 def _only_named(reason: Omission, names: list[str], most: int) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return text.well_formed(f"Only named in the diff ({reason.value}): {', '.join(names[:most])}{rest}.")
+    return well_formed(f"Only named in the diff ({reason.value}): {', '.join(names[:most])}{rest}.")
 
 
 def _nothing_to_attach(

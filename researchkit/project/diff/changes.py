@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from researchkit.config import text
 from researchkit.project.diff.span import Span
 from researchkit.project.git import SUBMODULE, Git, names
+from researchkit.text import decoding
 
 MAX_PATCH = 2_000_000  # bytes of one file's patch that are kept in memory
 # Nothing here may depend on the user's or the repository's settings, or run a program that they name.
@@ -115,7 +115,7 @@ def _sections(file: IO[bytes]) -> Iterator[tuple[bytes, int, int]]:
     header = None
     start = position = 0
     at_line_start = True
-    while piece := file.readline(text.MIB):
+    while piece := file.readline(decoding.MIB):
         if at_line_start and piece.startswith(b"diff --git "):
             if header:
                 yield header, start, position

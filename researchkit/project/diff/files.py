@@ -10,8 +10,6 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from researchkit.config import text
-from researchkit.config.patterns import Patterns
 from researchkit.config.vendors import data
 from researchkit.errors import ResearchKitError
 from researchkit.project import contents
@@ -21,6 +19,8 @@ from researchkit.project.diff.moved_secrets import MovedSecrets
 from researchkit.project.diff.span import Span, empty_tree
 from researchkit.project.git import LINK, SUBMODULE, Git, GitError
 from researchkit.project.tree import Tree
+from researchkit.text import decoding
+from researchkit.text.patterns import Patterns
 
 _BINARY = re.compile(rb"^Binary files .* differ$", re.MULTILINE)
 
@@ -231,9 +231,9 @@ def _untracked_file(path: Path, name: str) -> ChangedFile:
         return ChangedFile(name, omission=Omission.UNREADABLE)
     if len(content) > MAX_PATCH and b"\0" not in content:
         return ChangedFile(name, omission=Omission.TOO_LARGE)
-    found = text.decode(content)
+    found = decoding.decode(content)
     if found is None:
         return ChangedFile(name, omission=Omission.BINARY)
     is_wide = b"\0" in content  # UTF-16, which git would call binary
-    decoded = found.text if is_wide else content.decode(found.guessed or text.UTF8, "replace")
+    decoded = found.text if is_wide else content.decode(found.guessed or decoding.UTF8, "replace")
     return ChangedFile(name, changes.new_file_patch(name, mode, decoded))

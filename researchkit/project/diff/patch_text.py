@@ -6,9 +6,9 @@ A patch has too little of a file to tell its encoding, or that a line belongs to
 import re
 from collections.abc import Callable, Sequence
 
-from researchkit.config import text
 from researchkit.project import masking
 from researchkit.project.masking import Mask
+from researchkit.text import decoding
 
 Versions = Callable[[], Sequence[bytes]]  # the whole file, before and after
 
@@ -20,12 +20,12 @@ def decoded(patch: bytes, versions: Versions) -> str | None:
     """Line ends and marks are kept, since they may be the change. None for binary data."""
     if b"\0" in patch:
         return None
-    if text.encoding_of(patch) == text.UTF8:
+    if decoding.encoding_of(patch) == decoding.UTF8:
         return patch.decode()
-    old, new = (text.encoding_of(version or patch) for version in versions())
+    old, new = (decoding.encoding_of(version or patch) for version in versions())
     if old is None or new is None:
         return None
-    legacy = old if new == text.UTF8 else new  # of the lines that both versions have
+    legacy = old if new == decoding.UTF8 else new  # of the lines that both versions have
     header, hunk_mark, hunks = patch.partition(b"\n@@")
     encodings = {b"-": old, b"+": new}
     lines = [line.decode(encodings.get(line[:1], legacy), "replace") for line in (hunk_mark + hunks).split(b"\n")]
@@ -51,7 +51,7 @@ def _without_a_cut_word(heading: re.Match[str]) -> str:
 def _masked_lines(versions: Sequence[bytes]) -> dict[str, str]:
     """Each line that masking changes, and what it becomes."""
     replacements: dict[str, str] = {}
-    for found in filter(None, map(text.decode, versions)):
+    for found in filter(None, map(decoding.decode, versions)):
         pairs = zip(found.text.split("\n"), masking.masked(found.text).split("\n"), strict=True)
         replacements |= {line: hidden for line, hidden in pairs if line != hidden}
     return replacements

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from researchkit.errors import ResearchKitError, closest
 from researchkit.project.git import Git
+from researchkit.text.wording import one_line
 
 INDEX = "index"  # as a version of the project: what is staged
 _UNSHALLOW = "Run `git fetch --unshallow`, and fetch the base branch if it is missing."
@@ -41,6 +42,42 @@ def since(git: Git, base: str | None, *, uncommitted: bool) -> tuple[Span, list[
         return Span(head or empty_tree(git), end, head), []
     start, notices = _fork_point(git, base)
     return Span(start, end, head), notices
+
+
+def of_commits(git: Git, revision: str) -> Span:
+    """One commit, which is compared with its first parent, or a range, which is compared from its merge base."""
+    first, _, last = split_range(revision)
+    end = commit_named(git, last)
+    if first is None:
+        parent = git.commit(f"{end}^")
+        if parent is None and git.is_shallow():
+            raise ResearchKitError(f"This clone is shallow, and lacks the parent of {revision}.", _UNSHALLOW)
+        return Span(parent or empty_tree(git), end, end)
+    if first == empty_tree(git):  # how a hook names a whole history
+        return Span(first, end, end)
+    fork = git.attempt("merge-base", commit_named(git, first), end)
+    if fork.code:
+        raise ResearchKitError(f"{first} shares no history with the end of its range here.", _history_hint(git))
+    return Span(fork.text.strip(), end, end)
+
+
+def split_range(revision: str) -> tuple[str | None, str, str]:
+    """Its first end, its dots and its last end. A single commit has only the last."""
+    first, dots, last = revision.partition("..." if "..." in revision else "..")
+    return (first or "HEAD", dots, last or "HEAD") if dots else (None, "", revision)
+
+
+def commit_named(git: Git, revision: str) -> str:
+    commit = git.commit(revision) if revision else None
+    if commit is None:
+        raise ResearchKitError(f"{one_line(revision, 80)!r} is not a commit.", _history_hint(git))
+    return commit
+
+
+def _history_hint(git: Git) -> str:
+    if git.is_shallow():
+        return "This clone is shallow: run `git fetch --unshallow`."
+    return "Give --commit a commit, or a range such as main..HEAD."
 
 
 def _fork_point(git: Git, base: str) -> tuple[str, list[str]]:

@@ -1,0 +1,1 @@
+"""The five kinds of adviser. Each is one member, chosen before anything is sent and never replaced."""

@@ -1,0 +1,178 @@
+"""A review's findings and its coverage, as they are stored and as `--json` prints them."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from researchkit.errors import Problem
+from researchkit.sessions.model import Stored
+
+Severity = Literal["critical", "high", "medium", "low"]
+Status = Literal["open", "fixed", "dismissed", "rejected", "deferred"]
+Check = Literal["confirmed", "unsure", "unchecked", "rejected"]
+Outcome = Literal["findings", "clean", "incomplete", "nothing_to_review"]
+
+# Each of these is in rank order.
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+STATUSES: tuple[Status, ...] = get_args(Status)
+CHECKS: tuple[Check, ...] = get_args(Check)
+
+
+def is_at_least(severity: Severity, level: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(level)
+
+
+class Excerpt(Stored):
+    first_line: int
+    lines: list[str]
+
+
+class Place(Stored):
+    path: str | None = None
+    line: int | None = None
+    place_problem: str | None = None  # why the place that a member named cannot be shown
+    in_project: bool = False  # `path` is a file of the project, or one that the change deletes
+    code: Excerpt | None = None
+
+    def move_to(self, other: "Place") -> None:
+        for name in Place.model_fields:
+            setattr(self, name, getattr(other, name))
+
+    @property
+    def where(self) -> str:
+        if self.path and self.line:
+            return f"{self.path}:{self.line}"
+        return self.path or ""
+
+
+class Report(Stored):
+    """What one member said about one defect."""
+
+    seat: str
+    title: str
+    detail: str
+    severity: Severity
+    path: str | None = None
+    line: int | None = None
+    family: str  # of the model. Two seats of one family are one opinion.
+    turn: int
+    failed_citations: list[str] = Field(default_factory=list)
+
+
+class Finding(Place):
+    id: int
+    severity: Severity
+    status: Status = "open"
+    check: Check = "unchecked"
+    title: str
+    detail: str
+    seats: list[str] = Field(default_factory=list)
+    reports: list[Report] = Field(default_factory=list)
+    checker: str | None = None  # the seat that checked it
+    reason: str | None = None  # what the checker saw
+    why: str | None = None  # why it was dismissed
+    found_in_turn: int
+
+    @property
+    def families(self) -> set[str]:
+        return {report.family for report in self.reports}
+
+    @property
+    def awaits_check(self) -> bool:
+        return self.status == "open" and self.check == "unchecked"
+
+    def add(self, reports: Iterable[Report]) -> None:
+        """A repeat of the very same words adds nothing."""
+        for report in reports:
+            said = [(earlier.seat, earlier.title, earlier.detail) for earlier in self.reports]
+            if (report.seat, report.title, report.detail) not in said:
+                self.reports.append(report)
+            if report.seat not in self.seats:
+                self.seats.append(report.seat)
+            if self.status in ("open", "deferred") and is_at_least(report.severity, self.severity):
+                self.severity = report.severity
+
+    def forget_check(self) -> None:
+        self.check = "unchecked"
+        self.checker = None
+        self.reason = None
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[int, ...]:
+        return (
+            STATUSES.index(finding.status),
+            SEVERITIES.index(finding.severity),
+            CHECKS.index(finding.check),
+            -len(finding.families),
+            -len(finding.seats),
+            finding.id,
+        )
+
+    return sorted(findings, key=rank)
+
+
+class NamedFile(Stored):
+    path: str
+    reason: str
+
+
+class Trouble(Stored):
+    """A member's work that is missing from the review."""
+
+    seat: str
+    role: Literal["finder", "checker"]
+    error: Problem
+
+
+class Coverage(Stored):
+    files: int = 0  # that need reviewing
+    reviewed: int = 0  # by at least one member, in this turn or an earlier one
+    reviewed_by: dict[str, int] = Field(default_factory=dict)  # how many of them each seat has reviewed
+    families: int = 0  # of model, among the seats that have reviewed anything
+    opened: int = 0  # how many of them a member also opened in this turn, beyond reading the diff
+    unreviewed: list[NamedFile] = Field(default_factory=list)  # any of these makes the review incomplete
+    skipped: list[NamedFile] = Field(default_factory=list)  # named, and not meant to be reviewed
+    failures: list[Trouble] = Field(default_factory=list)
+    unchecked: list[int] = Field(default_factory=list)  # the ids of open findings with no check
+    finished: bool = False  # the turn got to its end
+
+
+class Gate(Stored):
+    fail_on: Severity
+    blocking: list[int]  # the ids of the open findings at or above it
+
+
+class Review(Stored):
+    outcome: Outcome
+    findings: list[Finding]
+    coverage: Coverage
+    scope: str  # what was reviewed, in words
+    folder: str = ""  # the project's path in its repository, with a slash at the end, if it is not the top
+    rules: list[str] = Field(default_factory=list)  # the files that they came from
+    gate: Gate | None = None
+    again: str  # the command to re-review
+
+    @property
+    def open(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "open"]
+
+
+class Result(Stored):
+    review: Review | None = None
+
+
+def outcome_of(findings: list[Finding], coverage: Coverage) -> Outcome:
+    if coverage.unreviewed or not coverage.finished:
+        return "incomplete"
+    if any(finding.status == "open" for finding in findings):
+        return "findings"
+    return "clean" if coverage.files else "nothing_to_review"
+
+
+def gate_of(findings: list[Finding], fail_on: Severity | None) -> Gate | None:
+    if fail_on is None:
+        return None
+    blocking = [each.id for each in findings if each.status == "open" and is_at_least(each.severity, fail_on)]
+    return Gate(fail_on=fail_on, blocking=blocking)

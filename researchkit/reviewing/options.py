@@ -1,0 +1,58 @@
+"""The options of `review`."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+from researchkit.errors import ResearchKitError, suggest
+from researchkit.modes.options import Flag, FolderOptions, PanelOptions, Paths, SessionOptions, Texts, one_or_more
+from researchkit.reviewing.findings import SEVERITIES, Severity
+
+DEFAULT_JOBS = 6
+
+
+def _severity(name: object) -> str:
+    if str(name).lower() not in SEVERITIES:
+        raise ResearchKitError(f"{name!r} is not a severity.", suggest(str(name), SEVERITIES))
+    return str(name).lower()
+
+
+def _at_least_one(jobs: int | None) -> int | None:
+    if jobs is not None and jobs < 1:
+        raise ValueError("Give 1 or more")
+    return jobs
+
+
+Numbers = Annotated[tuple[int | str, ...], BeforeValidator(one_or_more)]  # of findings: 3, "#3" or "3,4"
+
+
+class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
+    """The question is the focus."""
+
+    base: Annotated[str | None, Flag("Review the commits since the merge base with REF.", "REF")] = None
+    diff: Annotated[bool, Flag("Review uncommitted work, untracked files included.")] = False
+    staged: Annotated[bool, Flag("Review what is staged.")] = False
+    commit: Annotated[str | None, Flag("Review a commit, or a range such as main..HEAD.", "REV")] = None
+    paths: Annotated[Paths, Flag("Only this file, folder or glob; repeatable.", "PATH", ["--path"])] = ()
+    fail_on: Annotated[
+        Severity | None,
+        BeforeValidator(_severity),
+        Flag("Exit 4 on an open finding this grave: critical, high, medium, low.", "SEVERITY"),
+    ] = None
+    resume: Annotated[bool, Flag("Go on with this branch's review, or start one.", names=["--continue"])] = False
+    dismiss: Annotated[Numbers, Flag("Set this finding aside in this review; repeatable.", "N")] = ()
+    why: Annotated[str | None, Flag("The reason for --dismiss.", "TEXT")] = None
+    reopen: Annotated[Numbers, Flag("Make this finding open again; repeatable.", "N")] = ()
+    add: Annotated[Texts, Flag("Add this member to a review that goes on.", "SPEC")] = ()
+    drop: Annotated[Texts, Flag("Retire this member from it.", "SEAT")] = ()
+    checker: Annotated[
+        str | None, Flag("Who checks; by default a member of another vendor than the finder.", "SPEC")
+    ] = None
+    no_check: Annotated[bool, Flag("Leave the findings unchecked.")] = False
+    jobs: Annotated[
+        int | None, AfterValidator(_at_least_one), Flag("How many members may run at once; by default 6.", "N")
+    ] = None
+
+    @property
+    def amends(self) -> bool:
+        return bool(self.dismiss or self.reopen) or self.why is not None

@@ -1,0 +1,207 @@
+"""A review as a page that is read in a minute: what blocks the merge, each finding, and what was not covered."""
+
+import re
+import textwrap
+from collections.abc import Callable
+
+from researchkit.engine.transcript import cut
+from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review
+from researchkit.text.escaping import inert, without_commands
+from researchkit.text.markdown import as_list, harmless, joined, listed, without_headings
+from researchkit.text.wording import counted, one_line, paragraphs
+
+Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
+_MOST_NAMED = 8  # files for one reason
+_LONGEST_TEXT = 20_000  # characters of a detail or a reason; the JSON has all of it
+_CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
+_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
+_BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
+
+
+def render(review: Review) -> str:
+    closed = [finding for finding in review.findings if finding.status != "open"]
+    text = paragraphs(
+        f"## Review: {headline(review)}",
+        _summary(review),
+        *(_section(finding, review) for finding in review.open),
+        listed("Not open", map(_closed_line, closed)),
+        listed("Not covered", not_covered(review.coverage, quote=_plain)),
+        _next_steps(review),
+    )
+    return without_commands(text)
+
+
+def headline(review: Review) -> str:
+    blocking = review.gate.blocking if review.gate else []
+    if blocking:
+        verb = "blocks" if len(blocking) == 1 else "block"
+        words = f"{counted(len(blocking), 'finding')} {verb} the merge"
+    elif review.open:
+        words = counted(len(review.open), "open finding")
+    elif review.outcome == "nothing_to_review":
+        return "nothing to review"
+    elif review.outcome == "incomplete":
+        return "incomplete"
+    else:
+        words = "no open findings"
+    if review.outcome == "incomplete":
+        return f"incomplete, and {words}"
+    if any(count < review.coverage.reviewed for count in review.coverage.reviewed_by.values()):
+        return f"{words}, but not every member finished"
+    return words
+
+
+def _summary(review: Review) -> str:
+    coverage = review.coverage
+    if review.outcome == "nothing_to_review":
+        return f"There is nothing to review in {_plain(review.scope)}, so nobody was asked."
+    sentences = []
+    if review.open:
+        counts = {severity: sum(each.severity == severity for each in review.open) for severity in SEVERITIES}
+        sentences.append("Open: " + ", ".join(f"{count} {name}" for name, count in counts.items() if count) + ".")
+    if review.gate and review.gate.blocking:
+        sentences.append(f"Blocking, at {review.gate.fail_on} or above: {_numbers(review.gate.blocking)}.")
+    elif review.gate and review.open:
+        sentences.append(f"None is {review.gate.fail_on} or above.")
+    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count)
+    files = counted(coverage.files, "file")
+    if coverage.reviewed < coverage.files:
+        files = f"{coverage.reviewed:,} of {files}"
+    sentences.append(f"Scope: {_plain(review.scope)}.")
+    sentences.append(f"{seats} reviewed {files}." if seats else "No file was reviewed.")
+    if review.rules:
+        sentences.append(f"Rules, as they are at the base: {_plain(', '.join(review.rules))}.")
+    return " ".join(sentences)
+
+
+def _numbers(ids: list[int]) -> str:
+    return ", ".join(f"#{number}" for number in ids)
+
+
+def _section(finding: Finding, review: Review) -> str:
+    facts = [f"Found by {_finders(finding, review)}."]
+    for report in finding.reports:
+        if (report.title, report.detail) != (finding.title, finding.detail):
+            facts.append(_other_report(report, finding))
+    facts += dict.fromkeys(f"Citation failed: {_plain(each)}" for r in finding.reports for each in r.failed_citations)
+    facts.append(check_of(finding, quote=as_written))
+    return paragraphs(
+        f"### #{finding.id} {finding.severity}: {_plain(finding.title)}",
+        _place(finding),
+        _code(finding),
+        as_written(finding.detail) if finding.detail != finding.title else None,
+        as_list(facts),
+    )
+
+
+def _other_report(report: Report, finding: Finding) -> str:
+    """In full, since it may have been taken for the same defect when it is another."""
+    line = f"{report.seat} put it as: {_plain(report.title)}"
+    differences: list[str] = [report.severity] if report.severity != finding.severity else []
+    where = Place(path=report.path, line=report.line).where
+    if where and where != finding.where:
+        differences.append(f"reported at {_plain(where)}")
+    if differences:
+        line += f" ({', '.join(differences)})"
+    says_more = report.detail not in (report.title, finding.detail)
+    return paragraphs(line, as_written(report.detail) if says_more else None)
+
+
+def _finders(finding: Finding, review: Review) -> str:
+    seats = ", ".join(finding.seats)
+    if review.coverage.families < 2:
+        return seats
+    return f"{seats} ({len(finding.families)} of {review.coverage.families} vendors)"
+
+
+def check_of(finding: Finding, quote: Quote) -> str:
+    if finding.check == "unchecked":
+        return "Unchecked."
+    verdict = f"Confirmed by {finding.checker}" if finding.check == "confirmed" else f"{finding.checker} is unsure"
+    return joined(f"{verdict}:", " ", quote(finding.reason)) if finding.reason else f"{verdict}."
+
+
+def _place(finding: Finding) -> str | None:
+    if not finding.path:
+        return None
+    where = f"`{one_line(finding.where, 300).replace('`', chr(39))}`"
+    return f"{where} ({_plain(finding.place_problem)})" if finding.place_problem else where
+
+
+def _code(finding: Finding) -> str | None:
+    if finding.code is None or finding.place_problem:
+        return None
+    lines = textwrap.dedent("\n".join(finding.code.lines).expandtabs(4)).split("\n")
+    width = len(str(finding.code.first_line + len(lines)))
+    rows = []
+    for number, line in enumerate(lines, finding.code.first_line):
+        mark = ">" if number == finding.line else " "
+        rows.append(f"{mark} {number:>{width}} | {line}".rstrip())
+    return "\n".join(["```", *rows, "```"])  # no row starts with a backtick, so none can end the block
+
+
+def _closed_line(finding: Finding) -> str:
+    line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title)}"
+    if finding.path:
+        line += f", at {_plain(finding.where)}"
+    newest = finding.reports[-1]
+    if newest.turn > finding.found_in_turn and newest.title != finding.title:
+        line += f" (reported again as: {_plain(newest.title)})"
+    why = {"dismissed": finding.why, "deferred": finding.detail}.get(finding.status, finding.reason)
+    return joined(f"{line}.", " ", as_written(why)) if why else line
+
+
+def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
+    lines = []
+    if not coverage.finished:
+        lines.append("The review did not get to its end. Going on does not repeat what was finished.")
+    lines += [f"Not reviewed ({quote(reason)}): {quote(names)}" for reason, names in _by_reason(coverage.unreviewed)]
+    for failure in coverage.failures:
+        error = failure.error
+        lines.append(f"{failure.seat}, as a {failure.role} ({error.kind}): {quote(f'{error}')}")
+    for seat, count in coverage.reviewed_by.items():
+        has_failed = any(failure.seat == seat for failure in coverage.failures)
+        if count < coverage.reviewed and (count or not has_failed):
+            lines.append(f"{seat} reviewed {count:,} of {counted(coverage.files, 'file')}.")
+    if coverage.unchecked:
+        lines.append(f"Nobody checked {_numbers(coverage.unchecked)}.")
+    lines += [f"Only named ({quote(reason)}): {quote(names)}" for reason, names in _by_reason(coverage.skipped)]
+    return lines
+
+
+def _by_reason(files: list[NamedFile]) -> list[tuple[str, str]]:
+    paths: dict[str, list[str]] = {}
+    for file in files:
+        paths.setdefault(file.reason, []).append(file.path)
+    grouped = []
+    for reason, names in paths.items():
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        grouped.append((reason, ", ".join(names[:_MOST_NAMED]) + more))
+    return grouped
+
+
+def _next_steps(review: Review) -> str | None:
+    if review.outcome == "nothing_to_review":
+        return None
+    if review.outcome == "incomplete":
+        lead = "To go on:"
+    elif review.open:
+        lead = "Fix these, and run this to re-review. To set one aside instead, add `--dismiss N --why TEXT` to it."
+    else:
+        lead = "After further changes, to re-review:"
+    return f"{lead}\n\n```\n{review.again}\n```"
+
+
+def _plain(text: str, width: int = 600) -> str:
+    """On one line, with no link, image or HTML. Its code spans are kept."""
+    pieces = _CODE_SPAN.split(one_line(text, width))
+    for position in range(0, len(pieces), 2):
+        literal = _BACKSLASHES_BEFORE_MARKUP.sub(r"\g<0>\g<0>", pieces[position])
+        pieces[position] = _MARKUP.sub(r"\\\g<0>", literal)
+    return "".join(pieces)
+
+
+def as_written(markdown: str) -> str:
+    """With its paragraphs, lists and code, and with no heading, link, image or HTML."""
+    text = inert(cut(markdown, _LONGEST_TEXT))
+    return harmless(without_headings(text), links=False)
