@@ -27,7 +27,7 @@ _REFERS_BACK = re.compile(
 )
 # A reasoning model's thought, where its server has not taken that out. Some templates open it themselves.
 _THOUGHT = re.compile(
-    r"\s*(?:<think>|(?=(?:(?!```|<think>).)*\n</think>))(?P<thought>.*?)(?:</think>\s*|\Z)", re.DOTALL
+    r"\s*(?:<think>|(?=(?:(?!```|<think>|\n</think>).)*+\n</think>))(?P<thought>.*?)(?:</think>\s*|\Z)", re.DOTALL
 )
 _CITATION = re.compile(r"\w\.\w{1,12}(?::|#L)\d+")
 
