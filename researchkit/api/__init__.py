@@ -54,7 +54,7 @@ def review(focus: str | None = None, **options: Unpack[types.ReviewOptions]) -> 
 def review_report(session: str, format: str = "markdown") -> str:
     """A review's newest result as markdown, sarif, rdjson or github."""
     found = _find(session, "review")
-    return mode_of("review").in_format(format, found.newest_turn())
+    return mode_of("review").in_format(format, found.newest_turn(), whole=True)
 
 
 def explore(topic: str, **options: Unpack[types.ExploreOptions]) -> types.Turn:

@@ -87,8 +87,11 @@ class ReviewOptions(TypedDict, total=False):
     staged: bool
     commit: str | None
     paths: Paths
+    exclude: Paths
     fail_on: Severity | None
     resume: bool
+    fresh: bool
+    quorum: int | None
     dismiss: Numbers
     why: str | None
     reopen: Numbers
@@ -101,7 +104,6 @@ class ReviewOptions(TypedDict, total=False):
     harnesses: Texts
     preset: str | None
     max: bool
-    quorum: int | None
     add_dirs: Paths
     cwd: str | Path | None
     context_files: Paths
@@ -227,6 +229,7 @@ class Answer(TypedDict):
     seconds: float | None
     usage: Usage
     files_read: list[str]
+    lines_read: dict[str, list[list[int]]]
     citations: list[Citation]
     notes: list[str]
     layers: list[str]
@@ -271,6 +274,7 @@ class Report(TypedDict):
     line: int | None
     family: str
     turn: int
+    assumes: str | None
     failed_citations: list[str]
 
 
@@ -282,16 +286,18 @@ class Finding(TypedDict):
     code: Excerpt | None
     id: int
     severity: Severity
-    status: Literal["open", "fixed", "dismissed", "rejected", "deferred"]
+    status: Literal["open", "fixed", "dismissed", "rejected", "deferred", "preexisting", "gone"]
     check: Literal["confirmed", "unsure", "unchecked", "rejected"]
     title: str
     detail: str
+    assumes: str | None
     seats: list[str]
     reports: list[Report]
     checker: str | None
     reason: str | None
     why: str | None
     found_in_turn: int
+    in_change: bool
 
 
 class NamedFile(TypedDict):
@@ -318,6 +324,12 @@ class Coverage(TypedDict):
     finished: bool
 
 
+class Summary(TypedDict):
+    seat: str
+    text: str
+    note: str
+
+
 class Gate(TypedDict):
     fail_on: Severity
     blocking: list[int]
@@ -327,6 +339,7 @@ class Review(TypedDict):
     outcome: Literal["findings", "clean", "incomplete", "nothing_to_review"]
     findings: list[Finding]
     coverage: Coverage
+    summaries: list[Summary]
     scope: str
     folder: str
     rules: list[str]

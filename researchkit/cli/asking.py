@@ -14,6 +14,7 @@ from researchkit.engine.preview import preview
 from researchkit.engine.submit import submit
 from researchkit.errors import ResearchKitError
 from researchkit.modes.mode import MARKDOWN, AnyMode, Mode, OptionsT
+from researchkit.modes.options import AskingOptions
 from researchkit.process import signals
 from researchkit.project.attachments import read_stdin, stdin_has_data
 from researchkit.registry import mode_of
@@ -42,6 +43,10 @@ def ask(mode: AnyMode, flags: Flags) -> int:
     if stdin_has_data():
         unread = "Standard input was not read. To attach it, add --context-file /dev/stdin."
         plan = replace(plan, notices=[*plan.notices, unread])
+    return carry_out(plan, chosen, output)
+
+
+def carry_out(plan: Plan, chosen: AskingOptions, output: Output) -> int:
     if chosen.dry_run:
         return _preview(plan, output)
     if chosen.detach:

@@ -43,9 +43,9 @@ def print_answer(answer: Answer) -> None:
     return terminal.answer(markdown.title(answer), body, footnotes, good=answer.status == "answered")
 
 
-def print_result(kind: str, turn: Turn) -> None:
+def print_result(kind: str, turn: Turn, *, whole: bool = False) -> None:
     mode = mode_of(kind)
-    text = mode.in_format(MARKDOWN, turn)
+    text = mode.in_format(MARKDOWN, turn, whole=whole)
     if text and mode.is_for_programs:
         streams.out(text)
     elif text:

@@ -74,10 +74,18 @@ def list_sessions(words: str, since: str | None, limit: int | None, cwd: str | N
 @click.option("--member", "--only", "member", metavar="SEAT", help="One member's answers.")
 @options.as_json
 @options.format_name
+@click.option("-v", "--verbose", is_flag=True, help="Of a review, every turn and each member's own reply.")
 def show(
-    reference: str, cwd: str | None, number: int | None, member: str | None, as_json: bool, format_name: str | None
+    *,
+    reference: str,
+    cwd: str | None,
+    number: int | None,
+    member: str | None,
+    as_json: bool,
+    format_name: str | None,
+    verbose: bool,
 ) -> int:
-    """Print a session's questions and answers."""
+    """Print a session's questions and answers, or a review's report."""
 
     session = _open(reference, cwd)
     header = session.header()
@@ -98,6 +106,10 @@ def show(
     if as_json:
         streams.out_json(documents.session_json(header, turns))
         return 1 if damage else 0
+    with_a_result = [turn for turn in turns if turn.status != "running" and turn.result.model_dump()]
+    if mode_of(header.kind).has_whole_results and with_a_result and not verbose:
+        screen.print_result(header.kind, with_a_result[-1], whole=True)
+        turns = [turn for turn in turns if turn.turn > with_a_result[-1].turn]
     for turn in turns:
         _print_turn(session, header.kind, turn, member)
     streams.out(f"session_id: {session.id}")

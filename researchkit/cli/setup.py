@@ -14,10 +14,12 @@ from researchkit.drill import read_only
 from researchkit.drill.demo import run_demo
 from researchkit.errors import ResearchKitError
 from researchkit.setup.doctor import examine
+from researchkit.setup.git_hook import GitHook
 from researchkit.setup.hosts import agent_hosts, present_hosts
 from researchkit.setup.install import Installation
 
 _HOSTS = tuple(agent_hosts())
+_WITH_GIT_HOOK = ("git_hook", "remove", "dry_run", "yes", "cwd", "as_json")
 
 
 @click.command()
@@ -110,6 +112,7 @@ def mcp(persona: str | None, cwd: str | None, add_dirs: tuple[str, ...]) -> None
 @click.option("--host", "hosts", type=click.Choice(_HOSTS), multiple=True, help="Only this host; repeatable.")
 @click.option("--user", is_flag=True, help="For all your projects instead of this one.")
 @click.option("--instructions", is_flag=True, help="Also add a short standing instruction to CLAUDE.md and its kin.")
+@click.option("--git-hook", is_flag=True, help="Install only git's pre-push hook, which reviews each push.")
 @click.option("--remove", is_flag=True, help="Undo it.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
@@ -120,6 +123,7 @@ def install(
     hosts: tuple[str, ...],
     user: bool,
     instructions: bool,
+    git_hook: bool,
     remove: bool,
     dry_run: bool,
     yes: bool,
@@ -131,6 +135,7 @@ def install(
     \b
       researchkit install --dry-run
       researchkit install --host claude --user
+      researchkit install --git-hook
       researchkit install --remove
     """
 
@@ -139,21 +144,28 @@ def install(
     if remove and instructions:
         raise options.clash("--instructions", "--remove")
     project = None if user else project_dir(cwd)
-    if not (hosts or yes or remove) and os.isatty(0):
-        hosts = _hosts_to_offer(project)
-    plan = Installation(project, hosts or _HOSTS, remove=remove, instructions=instructions)
+    plan: Installation | GitHook
+    if git_hook:
+        options.refuse_others(click.get_current_context(), "--git-hook", *_WITH_GIT_HOOK)
+        plan = GitHook(project_dir(cwd), remove=remove)
+    else:
+        if not (hosts or yes or remove) and os.isatty(0):
+            hosts = _hosts_to_offer(project)
+        plan = Installation(project, hosts or _HOSTS, remove=remove, instructions=instructions)
     for notice in plan.notices:
         streams.err(notice)
     if not as_json:
         streams.out(reports.describe(plan.changes))
 
-    approved = _is_approved(plan, dry_run=dry_run, yes=yes)
+    approved = _is_approved(plan, dry_run=dry_run, yes=yes or git_hook)
     if approved:
         plan.apply()
 
     if as_json:
         changes = [{"path": str(change.path), "action": change.action} for change in plan.changes]
         streams.out_json({"applied": approved, "changes": changes, "notices": plan.notices})
+    elif approved and git_hook and not remove:
+        streams.err("Each push is now reviewed, which spends your quota. `git push --no-verify` skips that.")
     elif approved:
         _say_done(remove=remove, instructions=instructions)
     return 1 if plan.failed else 0
@@ -168,7 +180,7 @@ def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
     return tuple(present)
 
 
-def _is_approved(plan: Installation, *, dry_run: bool, yes: bool) -> bool:
+def _is_approved(plan: Installation | GitHook, *, dry_run: bool, yes: bool) -> bool:
     if dry_run or not plan.changes:
         return False
     if yes:

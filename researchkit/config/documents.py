@@ -27,7 +27,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return _toml_in(decoding.read_file(path, MAX_SETTINGS).text, path)
+    return toml_in(decoding.read_file(path, MAX_SETTINGS).text, path)
 
 
 def read_model(model: type[M], path: Path, only: str | None = None) -> M:
@@ -38,13 +38,13 @@ def read_model(model: type[M], path: Path, only: str | None = None) -> M:
 
 @lru_cache(maxsize=8)
 def _parsed(model: type[BaseModel], content: str, path: Path, only: str | None) -> BaseModel:
-    given = _toml_in(content, path)
+    given = toml_in(content, path)
     if only:
         given = {only: given.get(only, {})}
     return validated(model, given, path)
 
 
-def _toml_in(content: str, path: Path) -> dict[str, Any]:
+def toml_in(content: str, path: Path | str) -> dict[str, Any]:
     try:
         return parse_toml(content)
     except ValueError as error:
@@ -61,7 +61,7 @@ def parse_toml(content: str) -> dict[str, Any]:
         raise ValueError("it is nested too deeply") from None
 
 
-def validated(model: type[M], data: dict[str, Any], path: Path) -> M:
+def validated(model: type[M], data: dict[str, Any], path: Path | str) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -89,7 +89,8 @@ def explain(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]:
 
 
 def _keys_at(model: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
-    """A setting may be a table of tables, such as [endpoints.NAME]."""
+    """A setting may be a table, or a table of tables, such as [endpoints.NAME]."""
     if len(place) > 1:
-        model = get_args(model.model_fields[str(place[0])].annotation)[-1]
+        table: Any = model.model_fields[str(place[0])].annotation
+        model = (get_args(table) or [table])[-1]
     return list(model.model_fields)

@@ -1,10 +1,10 @@
-"""The user's `config.toml`, and the one thing that a project's may add to it: files to hide."""
+"""The user's `config.toml`, and what a project's may add to it: files to hide, and how it is reviewed."""
 
 import math
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -19,6 +19,7 @@ from researchkit.text import patterns
 
 DEFAULT_TIMEOUT = 1800.0
 MAX_HIDDEN = 1000
+PROJECT_CONFIG = f"{PROJECT_FOLDER}/config.toml"
 
 
 def _harness(word: str) -> str:
@@ -98,14 +99,31 @@ def project_file(project: Path, path: Path) -> Path:
     return path
 
 
+class ReviewSettings(Strict):
+    """A project's [review] table."""
+
+    exclude: Patterns = Field(default=(), max_length=MAX_HIDDEN)
+    fail_on: Literal["critical", "high", "medium", "low"] | None = None
+
+
+class ProjectSettings(Strict):
+    hide: Patterns = Field(default=(), max_length=MAX_HIDDEN)
+    review: ReviewSettings = ReviewSettings()
+
+
+def project_settings(given: dict[str, Any], source: Path | str, *keys: str) -> ProjectSettings:
+    """Only these keys are read. A misspelling of one is an error, since to ignore it would show or pass files."""
+    known = [*Settings.model_fields, *ProjectSettings.model_fields]
+    return validated(ProjectSettings, {key: given[key] for key in given if closest(key, known) in keys}, source)
+
+
 def project_hides(folder: Path) -> tuple[tuple[str, ...], list[str]]:
     """The patterns that the config in `folder` adds, and notices about whatever else it tries to set."""
-    path = folder / PROJECT_FOLDER / "config.toml"
+    path = folder / PROJECT_CONFIG
     if not os.path.lexists(path):
         return (), []
     given = read_toml(project_file(folder, path))
-    # A misspelt `hide` is an error, since to ignore it would show the files.
-    refused = [key for key in given if closest(key, Settings.model_fields) != "hide"]
-    hidden = validated(Settings, {key: given[key] for key in given if key not in refused}, path).hide
-    notice = f"Ignored {', '.join(refused)} in {path}: a project may only set hide. Yours is {settings_path()}."
+    hidden = project_settings(given, path, "hide").hide
+    refused = ", ".join(key for key in given if key not in ProjectSettings.model_fields)
+    notice = f"Ignored {refused} in {path}: a project may only set hide and [review]. Yours is {settings_path()}."
     return hidden, [notice] if refused else []

@@ -88,6 +88,7 @@ class Blame(Arguments):
 
 class Show(Arguments):
     revision: str = Field("HEAD", validation_alias=_REVISION)
+    message_only: bool = Field(False, validation_alias=_also("message_only", "no_patch"))
     path: str = Field("", validation_alias=_PATH)
     offset: Count = Field(1, validation_alias=_FIRST_LINE)
     limit: Count = Field(0, validation_alias=_LIMIT)

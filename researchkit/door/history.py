@@ -16,7 +16,7 @@ from researchkit.project.diff.files import ChangedFile, Omission, changed_files
 from researchkit.project.diff.span import commit_named, of_commits, split_range
 from researchkit.project.git import Git
 from researchkit.project.masking import Mask
-from researchkit.project.snapshot import INDEX, Snapshot
+from researchkit.project.snapshot import Snapshot
 from researchkit.project.tree import Hidden, Missing, OffLimits, Tree
 from researchkit.text.wording import one_line
 
@@ -27,6 +27,7 @@ _LOG = ("log", "--no-color", "--no-notes", "--no-decorate", "--no-patch", "--dat
 _ONE_LINE_FORMAT = "--format=%h %ad %an: %s"
 _FULL_FORMAT = "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%w(0,4,4)%B"
 _BLAMED_LINE = re.compile(rb"^(.*? \d{4}-\d\d-\d\d +\d+\) )(.*)", re.MULTILINE)
+_MOST_SUBJECTS = 30
 _PLAIN_TEXT_FILTERS = ("--fixed-strings", "--regexp-ignore-case")
 
 
@@ -52,7 +53,7 @@ def log(view: View, call: arguments.Log) -> str:
 def _run_log(place: _Place, call: arguments.Log, *, max_count: int) -> bytes:
     git, tree, relative = place
     filters = _log_filters(call)
-    revisions = _range(git, call.revision or _tip(tree))
+    revisions = _range(git, tree.pinned(call.revision or "HEAD"))
     where = [revisions, "--", *_log_paths(place)]
     options = [_ONE_LINE_FORMAT, f"--max-count={max_count}", *_PLAIN_TEXT_FILTERS, *filters]
     if not relative or tree.is_folder(relative):
@@ -88,8 +89,8 @@ def blame(view: View, record: Record, call: arguments.Blame) -> str:
     git, tree, relative = _place(view, call.path)
     if view.past_of(tree).hides(relative):
         raise Hidden
-    if call.revision or (isinstance(tree, Snapshot) and tree.version != INDEX):
-        version = _commit(git, call.revision or _tip(tree))
+    if call.revision or _is_as_committed(git, tree, relative):
+        version = _commit(git, tree.pinned(call.revision or "HEAD"))
     else:
         version = f"--contents={tree.content_of(relative)}"
     output = git.run("blame", "--no-textconv", "--no-ignore-revs-file", "--date=short", version, "--", relative)
@@ -98,7 +99,25 @@ def blame(view: View, record: Record, call: arguments.Blame) -> str:
     first = max(call.offset, 1)
     limit = reading.line_limit(first, limit=call.limit or DEFAULT_BLAMED, end_line=call.end_line)
     page = pages.page(_rows_from(blamed, first), offset=first, limit=limit)
-    return page.text(when_empty=f"The file has no line {first}.") + _shallow_warning(git)
+    if call.limit or call.end_line:
+        page = page.of_a_range(limit)
+    return page.text(when_empty=f"The file has no line {first}.") + _subjects(git, page.rows) + _shallow_warning(git)
+
+
+def _is_as_committed(git: Git, tree: Tree, relative: str) -> bool:
+    if not isinstance(tree, Snapshot):
+        return False
+    committed = git.attempt("rev-parse", "--verify", "--quiet", f"{tree.pinned('HEAD')}:./{relative}")
+    return committed.text.strip() == tree.blob_of(relative)
+
+
+def _subjects(git: Git, blamed: list[str]) -> str:
+    ids = dict.fromkeys(row.partition(" ")[0].lstrip("^") for row in blamed)
+    commits = [each for each in ids if each.strip("0")][:_MOST_SUBJECTS]
+    if not commits:
+        return ""
+    listed = git.run(*_LOG, "--format=%h %s", "--no-walk", *commits, "--").decode(errors="replace")
+    return "\n\n" + "\n".join(one_line(line, width=100) for line in contents.lines_of(masking.masked(listed)))
 
 
 def _blamed_text(output: bytes, mask: Mask) -> str:
@@ -118,7 +137,7 @@ def show(view: View, record: Record, call: arguments.Show) -> str:
             path = os.path.join(call.path, path)
         rows = _version_of(view, record, revision, path, first)
     else:
-        commit_and_diff = _commit_and_diff(view, record, revision, call.path)
+        commit_and_diff = _commit_and_diff(view, record, call)
         rows = _rows_from(commit_and_diff, first)
     page = pages.page(rows, offset=first, limit=call.limit or reading.DEFAULT_LINES)
     return page.text(when_empty=f"There is no line {first}.")
@@ -136,7 +155,7 @@ def _shown_name(view: View, tree: Tree, relative: str) -> str:
 
 def _version_of(view: View, record: Record, revision: str, path: str, first: int) -> Iterator[str]:
     git, tree, relative = _place(view, path)
-    commit = _commit(git, revision)
+    commit = _commit(git, tree.pinned(revision))
     entries = git.listing("ls-tree", "-z", "--long", commit, "--", relative or ".")
     if not entries:
         raise Missing
@@ -155,19 +174,23 @@ def _version_of(view: View, record: Record, revision: str, path: str, first: int
     return reading.numbered([Block(first_line=1, text=content)], first)
 
 
-def _commit_and_diff(view: View, record: Record, revision: str, path: str) -> str:
-    git, tree, relative = _place(view, path)
+def _commit_and_diff(view: View, record: Record, call: arguments.Show) -> str:
+    git, tree, relative = _place(view, call.path)
+    revision = tree.pinned(call.revision)
     span = of_commits(git, revision)._replace(head=None)
     if ".." in revision:
         heading = git.run(*_LOG, _ONE_LINE_FORMAT, "--max-count=100", f"{span.start}..{span.end}", "--")
     else:
         heading = git.run(*_LOG, _FULL_FORMAT, "-1", str(span.end), "--")
+    message = masking.masked(heading.decode(errors="replace"))
+    if call.message_only:
+        return message
     top = Git(real_path(git.line("rev-parse", "--show-toplevel")))
     files = (file for file in changed_files(tree, top, span) if _is_asked_for(file, relative))
     patches = _patches(view, record, tree, files)
     if not patches:
         patches = [f"[Nothing changed in {relative or 'the project'}. A file may have had another name then.]"]
-    return masking.masked(heading.decode(errors="replace")) + "".join(patches)
+    return message + "".join(patches)
 
 
 def _is_asked_for(file: ChangedFile, relative: str) -> bool:
@@ -225,12 +248,6 @@ def _place(view: View, path: str) -> _Place:
         inner_tree, inner_relative = inner.locate(str(tree.root / relative))
         return _Place(Git(root), inner_tree, inner_relative)
     return _Place(Git(tree.root), tree, relative)
-
-
-def _tip(tree: Tree) -> str:
-    if isinstance(tree, Snapshot) and tree.version != INDEX:
-        return tree.version
-    return "HEAD"
 
 
 def _commit(git: Git, revision: str) -> str:

@@ -11,6 +11,10 @@ class Page(NamedTuple):
     rows: list[str]
     next_offset: int | None
 
+    def of_a_range(self, length: int) -> "Page":
+        """Whoever asked for just these lines, and got them all, is not told to ask for more."""
+        return self if len(self.rows) < length else Page(self.rows, next_offset=None)
+
     def text(self, when_empty: str) -> str:
         lines = list(self.rows)
         if self.next_offset is not None:

@@ -52,7 +52,10 @@ def read(view: View, record: Record, call: arguments.Read, *, sees_images: bool)
 
     first = _first_line(file, call.offset)
     rows = numbered(file.blocks(), first, call.column)
-    page = pages.page(rows, offset=first, limit=line_limit(first, call.limit, call.end_line))
+    limit = line_limit(first, call.limit, call.end_line)
+    page = pages.page(rows, offset=first, limit=limit)
+    if call.limit or call.end_line:
+        page = page.of_a_range(limit)
     last = first + len(page.rows) - 1
     record.read(Reading(opened.name, first_line=first, last_line=last, digest=file.digest), file.whole)
     if page.rows:

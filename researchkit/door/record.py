@@ -30,6 +30,13 @@ class Record:
     def files_read(self) -> list[str]:
         return list(dict.fromkeys(reading.path for reading in self.readings))
 
+    @property
+    def lines_read(self) -> dict[str, list[list[int]]]:
+        ranges: dict[str, list[list[int]]] = {}
+        for reading in list(self.readings):
+            ranges.setdefault(reading.path, []).append([reading.first_line, reading.last_line])
+        return ranges
+
     def read(self, reading: Reading, content: str | None = None) -> None:
         self.readings.append(reading)
         self.matched(reading.path, reading.digest, content)

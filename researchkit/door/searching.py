@@ -219,15 +219,19 @@ class _Search:
         return hits
 
     def _with_context(self, name: str, first_line: int, lines: list[str], hits: dict[int, int]) -> Iterator[str]:
+        """With context, the file is named once above each run of lines."""
+        has_context = bool(self._before or self._after)
         last_shown = -1
         for hit in hits:
             start = max(hit - self._before, last_shown + 1)
             end = min(hit + self._after + 1, len(lines))
+            if has_context and start < end and (last_shown < 0 or start > last_shown + 1):
+                yield f"== {name}"
             for index in range(start, end):
                 last_shown = index
                 mark = ":" if index in hits else "-"
-                excerpt = _excerpt(lines[index], column=hits.get(index, 0))
-                yield f"{name}{mark}{first_line + index}{mark}{excerpt}"
+                row = f"{first_line + index}{mark}{_excerpt(lines[index], column=hits.get(index, 0))}"
+                yield row if has_context else f"{name}:{row}"
 
 
 def _excerpt(line: str, column: int) -> str:

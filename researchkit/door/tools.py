@@ -88,7 +88,7 @@ def _failed(message: str) -> Json:
 def _listed(name: str) -> Json:
     """Nothing is `required` in the schema: some CLIs would then refuse a call that uses another vendor's spelling."""
     tool = data("tools")[name]
-    properties = {key: {"type": kind} for key, kind in tool["parameters"].items()}
+    properties = {key: {"type": kind, "description": text} for key, (kind, text) in tool["parameters"].items()}
     return {
         "name": name,
         "description": tool["description"],

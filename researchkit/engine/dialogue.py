@@ -285,6 +285,7 @@ class Dialogue:
     def _note_activity(self, attempt: Attempt) -> None:
         draft = self._draft
         draft.files_read = self.record.files_read
+        draft.lines_read = self.record.lines_read
         draft.model = attempt.model or draft.model
         if self._policy.remember:
             draft.vendor_session_id = self.memory.vendor_id or attempt.vendor_id

@@ -129,6 +129,8 @@ class MemberRun:
         return ending
 
     def _what_is_wrong_with(self, reply: str) -> str | None:
+        if self._call.objection:
+            return self._call.objection(reply)
         if self._call.shape is None:
             return None
         try:

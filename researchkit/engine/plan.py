@@ -1,7 +1,7 @@
 """What a mode decides before anything is stored or sent: whom to ask what."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class Plan:
     materials: Files = field(default_factory=dict)  # files that the mode keeps for itself
     borrowed: Sequence[Answer] = ()  # answers from another turn, which this one starts with
     helpers: Sequence[Member] = ()  # who else may be asked, such as a chair
-    topic: str | None = None  # what a new session is filed under
+    topic: str | None = None  # what the session is filed under
     one_per_topic: bool = False
     follows_turn: int | None = None  # it is planned from that turn's result, so it cannot wait in a queue
     notices: Sequence[str] = ()
@@ -58,6 +58,7 @@ class Plan:
         changes = {
             "cwd": self.policy.root or str(subject.cwd),
             "added_dirs": list(dict.fromkeys([*before.added_dirs, *subject.added_dirs])),
+            "topic": self.topic or before.topic,
             "seats": self.seating.applied_to(before.seats),
         }
         header = before.model_copy(update=changes)
@@ -142,6 +143,7 @@ class Call:
     policy: Policy
     attachments: Sequence[Attached] = ()
     shape: type[BaseModel] | None = None  # the JSON that the reply must be; a reply that is not gets one repair
+    objection: Callable[[str], str | None] | None = None  # says what is wrong with a reply, in place of `shape`
     lens: str | None = None
 
     @property

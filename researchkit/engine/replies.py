@@ -1,8 +1,8 @@
 """Structured answers: saying what shape is wanted, and finding the final one in a reply."""
 
-import contextlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -18,11 +18,13 @@ MAX_OBJECTS = 1000
 _KEY = r"""["'\u201c]?([A-Za-z_][\w -]{0,60}?)["'\u201d]?\s{0,20}:"""
 _OPENING = re.compile(rf"""\{{\s*+(?:"|//|{_KEY})""")
 _ANY_KEY = re.compile(rf"[{{,\n]\s{{0,40}}{_KEY}")
+_OPENING_FENCE = re.compile(r"^ {0,8}```\w{0,8}\Z", re.MULTILINE)
+_CLOSING_FENCE = re.compile(r"\s*+```+")
 _BRACE = re.compile(r"[{}]")
 _ONLY_MARKUP = re.compile(r"(?:[\s`*.>]|json|</?\w+>)*+")
 
 
-class _Object(NamedTuple):
+class Candidate(NamedTuple):
     """Something in a reply that is, or was meant to be, a JSON object."""
 
     start: int
@@ -60,15 +62,37 @@ def parse(shape: type[M], reply: str) -> M:
         raise ValueError("it is nested too deeply") from None
 
 
-def parse_all(shape: type[M], reply: str) -> list[M]:
-    """For a shape whose objects add up: the last try, after each earlier one that stands by itself and fits."""
-    final = _final_try(shape, reply)
-    earlier = []
-    for found in _objects(reply):
-        if found.start < final.start and not found.error and _stands_alone(found, reply):
-            with contextlib.suppress(ValueError):
-                earlier.append(parse(shape, reply[found.start : found.end]))
-    return [*earlier, parse(shape, reply)]
+def candidates(shape: type[BaseModel], reply: str) -> list[Candidate]:
+    """Every try at the shape, in order."""
+    objects = (_unwrapped(shape, found) for found in objects_in(reply))
+    return [found for found in objects if _is_a_try(shape, found)]
+
+
+def what_is_ambiguous(shape: type[BaseModel], reply: str) -> str | None:
+    """For a reply in which nothing may be passed over. It is worded for the model that will repair it."""
+    tries = candidates(shape, reply)
+    if any(found.error or found.value != tries[-1].value for found in tries):
+        return "it holds more than one object, so put everything in one"
+    repeated: list[str] = []
+
+    def note_repeats(pairs: list[tuple[str, object]]) -> None:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+
+    for found in tries:
+        json.loads(reply[found.start : found.end], strict=False, object_pairs_hook=note_repeats)
+    return f"an object has the key {repeated[0]!r} twice" if repeated else None
+
+
+def text_around(shape: type[BaseModel], reply: str) -> str:
+    """What the model wrote besides its tries, without the fences that they stood in."""
+    pieces = []
+    position = 0
+    for found in candidates(shape, reply):
+        pieces.append(_OPENING_FENCE.sub("", reply[position : found.start].rstrip()))
+        closing = _CLOSING_FENCE.match(reply, found.end)
+        position = closing.end() if closing else found.end
+    pieces.append(reply[position:])
+    return "\n\n".join(piece.strip() for piece in pieces if not _ONLY_MARKUP.fullmatch(piece))
 
 
 def prose(shape: type[BaseModel], reply: str) -> str:
@@ -86,8 +110,8 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _final_try(shape: type[BaseModel], reply: str) -> _Object:
-    objects = [_unwrapped(shape, found) for found in _objects(reply)]
+def _final_try(shape: type[BaseModel], reply: str) -> Candidate:
+    objects = [_unwrapped(shape, found) for found in objects_in(reply)]
     if not objects:
         raise ValueError("it holds no JSON object")
     tries = [found for found in objects if _is_a_try(shape, found)]
@@ -111,13 +135,13 @@ def _keys_of(shape: type[BaseModel]) -> frozenset[str]:
     return frozenset(key for choice in (schema, *choices) for key in choice.get("properties", {}))
 
 
-def _is_a_try(shape: type[BaseModel], found: _Object) -> bool:
+def _is_a_try(shape: type[BaseModel], found: Candidate) -> bool:
     """Rather than an example that the reply quotes. A misspelt key counts."""
     wanted = _keys_of(shape)
     return not wanted.isdisjoint(found.keys) or any(closest(key[:60], wanted) for key in found.keys[:8])
 
 
-def _unwrapped(shape: type[BaseModel], found: _Object) -> _Object:
+def _unwrapped(shape: type[BaseModel], found: Candidate) -> Candidate:
     """Models sometimes put the object under one key of their own, such as "response"."""
     if found.error or len(found.keys) != 1:
         return found
@@ -127,7 +151,7 @@ def _unwrapped(shape: type[BaseModel], found: _Object) -> _Object:
     return found._replace(keys=list(inner), value=inner)
 
 
-def _stands_alone(found: _Object, reply: str) -> bool:
+def _stands_alone(found: Candidate, reply: str) -> bool:
     line_start = reply.rfind("\n", 0, found.start) + 1
     line_end = reply.find("\n", found.end)
     before = reply[line_start : found.start]
@@ -135,7 +159,7 @@ def _stands_alone(found: _Object, reply: str) -> bool:
     return bool(_ONLY_MARKUP.fullmatch(before + after))
 
 
-def _objects(reply: str) -> Iterator[_Object]:
+def objects_in(reply: str) -> Iterator[Candidate]:
     """The outermost ones, in order."""
     decoder = json.JSONDecoder(strict=False)
     closers: dict[int, int] | None = None
@@ -151,9 +175,9 @@ def _objects(reply: str) -> Iterator[_Object]:
             closers = _closers(reply) if closers is None else closers
             position = closers.get(start) or _next_object_on_its_own_line(reply, start)
             keys = _ANY_KEY.findall(reply, start, position)
-            yield _Object(start, position, keys, error=str(error))
+            yield Candidate(start, position, keys, error=str(error))
         else:
-            yield _Object(start, position, list(value), value)
+            yield Candidate(start, position, list(value), value)
     raise ValueError(f"it holds more than {MAX_OBJECTS:,} JSON objects")
 
 

@@ -1,7 +1,7 @@
 """Who sits in a session, and which of them a turn asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from researchkit.config import members, presets
@@ -67,32 +67,32 @@ def choose_seats(choice: Choice, project: Path) -> Seating:
 
 def require_same_members(choice: Choice, header: Header, project: Path, *, hint: str) -> None:
     """A session keeps its members, so on a follow-up the flags that choose them may only repeat themselves."""
-    seated = [seat.member for seat in header.active]
-    if choice.names_members:
-        asked = list(choose_seats(choice, project).join)
-    elif choice.flagship:
-        asked = [models.flagship(member, load_settings())[0] for member in seated]
-    else:
-        return
-    if not _are_the_same(asked, seated):
-        names = ", ".join(map(str, seated))
+    changes = reseat(choice, header, project)
+    if changes.join or changes.drop:
+        names = ", ".join(str(seat.member) for seat in header.active)
         raise ResearchKitError(f"--max, --preset and --harnesses cannot change a session's members ({names}).", hint)
+
+
+def reseat(choice: Choice, header: Header, project: Path) -> Seating:
+    """What makes a session's members those that are chosen. One that is already seated keeps its seat."""
+    if choice.names_members:
+        chosen = choose_seats(choice, project)
+    elif choice.flagship:
+        chosen = Seating(join=[models.flagship(seat.member, load_settings())[0] for seat in header.active])
+    else:
+        return Seating()
+    unmatched = header.active
+    join = list(chosen.join)
+    for member in sorted(chosen.join, key=lambda member: member.count(None)):  # the most exact first
+        if seat := next((seat for seat in unmatched if _stands_for(member, seat.member)), None):
+            unmatched.remove(seat)
+            join.remove(member)
+    return replace(chosen, join=join, drop=[seat.seat for seat in unmatched])
 
 
 def seat_names(given: Sequence[str]) -> list[str]:
     """Each once, however they were separated."""
     return list(dict.fromkeys(seat.lower() for seat in members.split(given)))
-
-
-def _are_the_same(asked: list[Member], seated: list[Member]) -> bool:
-    unmatched = list(seated)
-    most_exact_first = sorted(asked, key=lambda member: member.count(None))
-    for member in most_exact_first:
-        matches = [candidate for candidate in unmatched if _stands_for(member, candidate)]
-        if not matches:
-            return False
-        unmatched.remove(matches[0])
-    return not unmatched
 
 
 def _stands_for(spec: Member, seated: Member) -> bool:

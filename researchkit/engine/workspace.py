@@ -9,8 +9,10 @@ from researchkit.config.settings import Settings
 from researchkit.config.vendors import data
 from researchkit.door.view import ATTACHMENT, View
 from researchkit.harnesses.contract import HISTORY_TOOLS
-from researchkit.project.secrets import Rule, Secrets
-from researchkit.project.snapshot import Snapshot
+from researchkit.project.frozen.store import OBJECTS
+from researchkit.project.git import Git
+from researchkit.project.secrets import Rule, Secrets, rules_by_folder
+from researchkit.project.snapshot import Snapshot, Version
 from researchkit.project.tree import OffLimits, Tree
 from researchkit.sessions.model import Policy, Turn
 from researchkit.sessions.store import Session
@@ -58,13 +60,15 @@ class Workspace:
         return View(self._tree_hiding(secrets), self._attachments)
 
     def _tree_hiding(self, secrets: Secrets) -> Tree:
-        policy = self.turn.policy
-        if policy.version is None or self.session is None:  # a dry run may have no session, and reads nothing
+        frozen = self.turn.policy.frozen
+        if frozen is None or self.session is None:  # a dry run may have no session, and reads nothing
             return Tree(self.project, secrets, self.extra)
 
+        git = Git(self.project).with_objects(self.session.material(OBJECTS))
+        version = Version(frozen.commit, frozen.tree, frozen.checks_history)
+        hiding = secrets.with_rules(rules_by_folder(frozen.hide))
         store = self.session.live(self.turn.turn, "files") / str(next(self._stores))
-        index_file = self.session.material(policy.index) if policy.index else None
-        return Snapshot(self.project, secrets, policy.version, store, self.extra, index_file=index_file)
+        return Snapshot(git, hiding, version, store, self.extra)
 
     def _rule(self, pattern: str) -> Rule:
         if pattern.startswith("//"):

@@ -58,12 +58,12 @@ class Handlers:
 
     @takes(
         ReviewOptions,
-        *("base", "diff", "staged", "commit", "paths", "session", "dismiss", "why", "reopen", "harnesses"),
+        *("base", "diff", "staged", "commit", "paths", "session", "fresh", "dismiss", "why", "reopen", "harnesses"),
         focus="question",
     )
     async def review(self, ctx: Ctx, **given: object) -> Reply:
         """Other vendors' models review a git change, by default this branch and uncommitted work. Findings are
-        checked and numbered. After fixing, pass session to re-review. dismiss needs why."""
+        checked and numbered. After fixing, call again to re-review. dismiss needs why."""
         return await self.start(ctx, "review", **given)
 
     @takes(

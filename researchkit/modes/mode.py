@@ -42,6 +42,7 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
     other_rounds: ClassVar[Mapping[str, str]] = {}  # whose answers are in the JSON too, by their field there
     formats: ClassVar[Sequence[str]] = (MARKDOWN,)  # for --format
     has_drafts: ClassVar[bool] = False  # its result changes until the turn ends, and is null till then
+    has_whole_results: ClassVar[bool] = False  # each holds all that the answers and the earlier turns do
     is_for_programs: ClassVar[bool] = False  # `render` gives lines to be printed as they are
 
     # Asking
@@ -62,6 +63,10 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
     def render(self, result: ResultT, turn: Turn) -> str:
         """As Markdown."""
         return ""
+
+    def render_whole(self, result: ResultT, turn: Turn) -> str:
+        """For somebody who looks it up, where the turn itself printed less."""
+        return self.render(result, turn)
 
     def render_as(self, format_name: str, result: ResultT) -> str:
         """In another of its `formats`."""
@@ -98,7 +103,7 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
         if name not in self.formats:
             raise ResearchKitError(f"{self.kind} has no format {name!r}.", suggest(name, self.formats))
 
-    def in_format(self, name: str, turn: Turn) -> str:
+    def in_format(self, name: str, turn: Turn, *, whole: bool = False) -> str:
         """Empty while the turn runs, because a result may change until its end."""
         self.require_format(name)
         if turn.status == "running":
@@ -106,7 +111,8 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
         if name != MARKDOWN:
             return self.render_as(name, self.result_of(turn))
         try:
-            return self.render(self.result_of(turn), turn)
+            render = self.render_whole if whole else self.render
+            return render(self.result_of(turn), turn)
         except Exception as error:
             return paragraphs(fenced(turn.result.model_dump_json(indent=2)), not_laid_out(error))
 

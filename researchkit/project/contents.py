@@ -19,6 +19,7 @@ _PIECE = decoding.MIB
 _LONGEST_KEY = 20_000  # characters
 _IMAGE_SIGNS = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _SNIFFED = 8000  # bytes, as in git: a NUL further on, as a crash leaves in a log, does not make a file binary
+_CONTROL = re.compile(rb"[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 _LONE_CR = re.compile(rb"\r(?!\r?\n)")
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 PDF = "application/pdf"
@@ -54,7 +55,13 @@ def media_type_of(path: Path) -> str | None:
 def looks_binary(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(_SNIFFED)
-    return b"\0" in head and not head.startswith(_UTF16_MARKS)
+    return not head.startswith(_UTF16_MARKS) and not _is_text_in_bytes(head)
+
+
+def _is_text_in_bytes(head: bytes) -> bool:
+    """Source with a stray NUL in it still runs."""
+    nuls = head.count(0)
+    return nuls == 0 or (nuls * 4 < len(head) and not _CONTROL.search(head))
 
 
 def digest(path: Path, content: bytes | None = None) -> str:
@@ -77,7 +84,7 @@ def whole(path: Path) -> bytes | None:
 
 def decoded(content: bytes) -> str:
     """Lines are counted as git counts them, so the CR of a progress bar ends none."""
-    if b"\0" not in content[:_SNIFFED] and not content.startswith(_UTF16_MARKS):
+    if _is_text_in_bytes(content[:_SNIFFED]) and not content.startswith(_UTF16_MARKS):
         content = content.replace(b"\0", b" ")
         if b"\r" in content and b"\n" in content:
             content = _LONE_CR.sub(b" ", content)

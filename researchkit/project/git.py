@@ -3,7 +3,8 @@
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -20,6 +21,7 @@ _GIT = ("git", "--literal-pathspecs", "--no-pager")
 _INERT = {
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
+    "core.splitIndex": "false",
     "diff.autoRefreshIndex": "false",
     "log.showSignature": "false",
     "protocol.allow": "never",  # an older git would fetch what a partial clone lacks
@@ -67,24 +69,41 @@ def _look_up(folder: Path, *arguments: str) -> Captured:
 
 
 class Git:
-    def __init__(self, folder: Path, index_file: Path | None = None) -> None:
+    def __init__(self, folder: Path, variables: Mapping[str, str] | None = None) -> None:
+        """`variables` are git's own, such as another index."""
         self.folder = folder
-        self.index_file = index_file  # in place of the repository's own
+        self.variables = dict(variables or {})
         self._index: list[IndexEntry] | None = None
-        self._overrides = _INERT | _PLAIN_OUTPUT
-        # A filter runs whenever git compares a working file, and no switch turns them all off.
-        configured = _look_up(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-        self.filters = {key.removeprefix("filter.").rpartition(".")[0] for key in names(configured.stdout)}
+
+    @cached_property
+    def filters(self) -> set[str]:
+        """A filter runs whenever git compares a working file, and no switch turns them all off."""
+        env = _environment(_INERT) | self.variables
+        argv = [*_GIT, "config", "-z", "--name-only", "--get-regexp", r"^filter\."]
+        configured = programs.capture(argv, cwd=self.folder, env=env)
+        return {key.removeprefix("filter.").rpartition(".")[0] for key in names(configured.stdout)}
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        overrides = _INERT | _PLAIN_OUTPUT
         for driver in self.filters:
-            self._overrides |= {f"filter.{driver}.{key}": "" for key in ("clean", "smudge", "process")}
-            self._overrides[f"filter.{driver}.required"] = "false"
+            overrides |= {f"filter.{driver}.{key}": "" for key in ("clean", "smudge", "process")}
+            overrides[f"filter.{driver}.required"] = "false"
+        return _environment(overrides) | self.variables
+
+    def with_objects(self, *folders: Path) -> "Git":
+        """It also reads the objects in these folders."""
+        quoted_paths = ('"' + re.sub(r'["\\]', r"\\\g<0>", str(folder)) + '"' for folder in folders if folder.is_dir())
+        return self.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=os.pathsep.join(quoted_paths))
+
+    def with_variables(self, **variables: str) -> "Git":
+        other = Git(self.folder, self.variables | variables)
+        other.filters = self.filters
+        return other
 
     def attempt(self, *arguments: str, stdin: bytes = b"", into: IO[bytes] | None = None) -> Captured:
         """For a command whose failure is an answer."""
-        env = _environment(self._overrides)
-        if self.index_file:
-            env["GIT_INDEX_FILE"] = str(self.index_file)
-        return programs.capture([*_GIT, *arguments], cwd=self.folder, env=env, stdin=stdin, into=into)
+        return programs.capture([*_GIT, *arguments], cwd=self.folder, env=self._env, stdin=stdin, into=into)
 
     def run(self, *arguments: str, stdin: bytes = b"", into: IO[bytes] | None = None) -> bytes:
         """Its output. Raises GitError, so that a failure can never read as an empty result."""
@@ -113,6 +132,21 @@ class Git:
             return None
         return self.run("cat-file", "blob", object_id)
 
+    def sizes(self, object_ids: Iterable[str]) -> dict[str, int | None]:
+        """None for one that this clone lacks."""
+        sizes: dict[str, int | None] = dict.fromkeys(object_ids)
+        command = ("cat-file", "--batch-check=%(objectname) %(objectsize)")
+        try:
+            listed = self.run(*command, stdin="".join(f"{each}\n" for each in sizes).encode()) if sizes else b""
+        except GitError as error:
+            if not error.lacks_objects:
+                raise
+            listed = self.run(*command, "--batch-all-objects", "--unordered")  # a partial clone dies when it is asked
+        for object_id, size in map(str.split, listed.decode().splitlines()):
+            if object_id in sizes and size.isdigit():
+                sizes[object_id] = int(size)
+        return sizes
+
     def is_shallow(self) -> bool:
         return self.line("rev-parse", "--is-shallow-repository") == "true"
 
@@ -125,14 +159,22 @@ class Git:
                 self._index.append(IndexEntry(path, mode, object_id))
         return self._index
 
-    def require_simple_patterns(self) -> None:
-        """Git itself takes for ever over a pattern such as `*a*a*a*a*a*a*a*a*a*b`, which a clone could hold."""
-        for name, mode, _ in self.index():
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer).code == 0
+
+    def entries_of(self, *tree: str) -> list[IndexEntry]:
+        """All the files of a commit or a tree. An option may come before it."""
+        listed = (line.partition("\t") for line in self.listing("ls-tree", "-r", "-z", *tree))
+        return [IndexEntry(path, fields.split()[0], fields.split()[2]) for fields, _, path in listed]
+
+    def require_simple_patterns(self, entries: Sequence[IndexEntry] | None = None) -> None:
+        """In the working files of `entries`, by default those of the index."""
+        for name, mode, _ in self.index() if entries is None else entries:
             path = self.folder / name
             if not name.endswith((".gitignore", ".gitattributes")) or mode == LINK or not os.path.isfile(path):
                 continue
             with contextlib.suppress(OSError), path.open("rb") as file:
-                if _TOO_MANY_WILDCARDS.search(file.read(MIB)):
+                if could_hang_git(file.read(MIB)):
                     message = f"{path} has a pattern with more than 8 wildcards, on which git can hang."
                     raise ResearchKitError(message, "Simplify it, or attach files with --context-file.")
 
@@ -141,14 +183,23 @@ class Git:
         self.require_simple_patterns()
         return self.listing("ls-files", "-z", "--others", "--exclude-standard")
 
-    def attribute(self, attribute: str, files: Sequence[str]) -> dict[str, str]:
-        """Its value for each of the files that has it."""
+    def attribute(self, attribute: str, files: Sequence[str], *, cached: bool = False) -> dict[str, str]:
+        """Its value for each of the files that has it, or "unset". With `cached`, only the index is asked."""
         if not files:
             return {}
         asked = b"".join(os.fsencode(name) + b"\0" for name in files)
-        fields = os.fsdecode(self.run("check-attr", "-z", "--stdin", attribute, stdin=asked)).split("\0")
+        source = ["--cached"] if cached else []
+        fields = os.fsdecode(self.run("check-attr", *source, "-z", "--stdin", attribute, stdin=asked)).split("\0")
         values = zip(fields[0::3], fields[2::3], strict=False)
-        return {name: value for name, value in values if value not in ("unspecified", "unset", "false")}
+        return {name: "unset" if value == "false" else value for name, value in values if value != "unspecified"}
+
+    def marked(self, attribute: str, files: Sequence[str]) -> set[str]:
+        return {name for name, value in self.attribute(attribute, files).items() if value != "unset"}
+
+
+def could_hang_git(patterns: bytes) -> bool:
+    """Git takes for ever over a pattern such as `*a*a*a*a*a*a*a*a*a*b`, which a clone could hold."""
+    return _TOO_MANY_WILDCARDS.search(patterns) is not None
 
 
 def repository_of(project: Path) -> Git:
@@ -176,6 +227,15 @@ def metadata_dirs(folder: Path) -> list[Path]:
         return [(root / ".git").resolve()]
     located = _look_up(folder, "rev-parse", "--git-dir", "--git-common-dir")
     return [] if located.code else [(folder / os.fsdecode(line)).resolve() for line in located.stdout.splitlines()]
+
+
+def hooks_dir(folder: Path) -> Path:
+    """Where git looks for the hooks of the repository whose top this is."""
+    argv = [*_GIT, "rev-parse", "--git-path", "hooks"]
+    found = programs.capture(argv, cwd=folder, env=_environment({}))
+    if found.code:
+        raise GitError(folder, found.stderr)
+    return folder / os.fsdecode(found.stdout).removesuffix("\n")
 
 
 class Checkout(NamedTuple):

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from researchkit.config.paths import real_path
+from researchkit.project import secret_lines
 from researchkit.project.diff.changes import parse_raw
-from researchkit.project.git import SUBMODULE, Git
+from researchkit.project.git import SUBMODULE, Git, GitError
 from researchkit.project.secrets import Secrets
 from researchkit.text.decoding import MIB
 
@@ -79,6 +80,7 @@ class HistorySecrets:
         history = _read_history(git)
 
         hidden_names = {name for name in history.blobs_of if self._secrets.names(top / name)}
+        hidden_names -= self._plain_code_among(git, history, hidden_names)
         past_blobs = history.blobs_held_by(hidden_names)
         present_files = list(islice(self._present_files(top), _MOST_PRESENT))
         present_blobs = set(_hashes(git, present_files))
@@ -87,6 +89,13 @@ class HistorySecrets:
 
         self._hide_all_linked(git, history, new_names=hidden_names, new_blobs=present_blobs, public_blobs=public_blobs)
         return top
+
+    def _plain_code_among(self, git: Git, history: _History, names: set[str]) -> set[str]:
+        """A script that lay in a folder of credentials is hidden there, and nowhere else."""
+        candidates = [name for name in names if not self._secrets.hides_by_choice(git.folder / name)]
+        contents = _small_blobs(git, history.blobs_held_by(candidates)[:_MOST_COMPARED])
+        plain = {blob for blob, content in contents if secret_lines.is_plain_code(content)}
+        return {name for name in candidates if history.blobs_of[name] <= plain}
 
     def _hide_all_linked(
         self, git: Git, history: _History, *, new_names: set[str], new_blobs: set[str], public_blobs: set[str]
@@ -172,7 +181,7 @@ def _telling_lines(content: bytes) -> set[bytes]:
 
 
 def _small_blobs(git: Git, blobs: list[str]) -> Iterator[tuple[str, bytes]]:
-    sizes = _sizes(git, blobs)
+    sizes = git.sizes(blobs)
     wanted = [blob for blob, size in sizes.items() if size is not None and size <= _LARGEST_COMPARED]
     with tempfile.TemporaryFile() as batch:
         git.run("cat-file", "--batch", stdin=_one_per_line(wanted), into=batch)
@@ -217,27 +226,20 @@ def _renames_in(git: Git, commits: set[str]) -> list[_Rename]:
 
 
 def _renames(git: Git, command: list[str], stdin: bytes = b"") -> list[_Rename]:
-    output = git.run(*command, *_RAW, "--find-renames=30%", "--diff-filter=R", stdin=stdin)
+    try:
+        output = git.run(*command, *_RAW, "--find-renames=30%", "--diff-filter=R", stdin=stdin)
+    except GitError as error:
+        if not error.lacks_objects:
+            raise
+        # A partial clone cannot compare the contents that it lacks, and cannot serve them either.
+        output = git.run(*command, *_RAW, "--find-renames=100%", "--diff-filter=R", stdin=stdin)
     changes = parse_raw(output)
     large_enough = _not_tiny(git, {change.old_id for change in changes})
     return [_Rename(change.old_path, change.path) for change in changes if change.old_id in large_enough]
 
 
 def _not_tiny(git: Git, blobs: set[str]) -> set[str]:
-    return {blob for blob, size in _sizes(git, blobs).items() if size is None or size >= _SMALLEST}
-
-
-def _sizes(git: Git, blobs: Iterable[str]) -> dict[str, int | None]:
-    """None for one that the repository does not have."""
-    asked = _one_per_line(blobs)
-    if not asked:
-        return {}
-    listed = git.run("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked).decode()
-    sizes: dict[str, int | None] = {}
-    for line in listed.splitlines():
-        blob, size = line.split(" ", 1)
-        sizes[blob] = int(size) if size.isdigit() else None
-    return sizes
+    return {blob for blob, size in git.sizes(blobs).items() if size is None or size >= _SMALLEST}
 
 
 def _one_per_line(ids: Iterable[str]) -> bytes:

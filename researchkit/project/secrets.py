@@ -5,7 +5,7 @@ import re
 import threading
 import unicodedata
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,13 +30,18 @@ class Rule(NamedTuple):
 
     root: str
     patterns: list[str]
+    is_built_in: bool = False
+
+
+def rules_by_folder(patterns: Mapping[str, list[str]]) -> list[Rule]:
+    return [Rule(folder, lines) for folder, lines in patterns.items() if lines]
 
 
 class _Names:
     """They are matched in any letter case and Unicode form, because some file systems ignore both."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._matchers = [(_folded(root).rstrip("/") + "/", Patterns(map(_folded, lines))) for root, lines in rules]
+        self._matchers = [(_folded(root).rstrip("/") + "/", Patterns(map(_folded, lines))) for root, lines, _ in rules]
 
     def cover(self, folded_path: str, *, is_folder: bool = False) -> bool:
         return any(
@@ -56,6 +61,7 @@ class Secrets:
         self.notices: list[str] = []
         self._unmasked = unmasked
         self._hidden_names = _Names(rules)
+        self._chosen_names = _Names(rule for rule in rules if not rule.is_built_in)
         self._unmasked_names = _Names(unmasked)
         self._place_prefixes = tuple(_folded(f"{place}/") for place in self.places)
         self._searching = threading.RLock()
@@ -64,21 +70,25 @@ class Secrets:
         self._inodes: set[tuple[int, int]] | None = None
 
     @classmethod
-    def of(cls, folders: Sequence[Path], settings: Settings, *, search: bool = True) -> "Secrets":
+    def of(
+        cls, folders: Sequence[Path], settings: Settings, *, search: bool = True, project_configs: bool = True
+    ) -> "Secrets":
         """The built-in patterns, the user's, and those of each folder's config and of the configs above it.
 
         Without `search`, what lies below the folders is not looked through for links to secrets.
         """
         built_in = [pattern for pattern in secret_patterns() if pattern not in settings.unhide]
-        rules = [Rule("/", [pattern for pattern in built_in if "/" in pattern])]
+        rules = [Rule("/", [pattern for pattern in built_in if "/" in pattern], is_built_in=True)]
         absolute = [os.path.expanduser(pattern) for pattern in settings.unhide if pattern.startswith(("/", "~/"))]
         unmasked = [Rule("/", absolute)]
         notices = []
         for folder in folders:
             top = repository_root(folder) or _home_above(folder) or folder
-            rules += [Rule(str(root), [*built_in, *settings.hide]) for root in {folder, top}]
+            rules += [Rule(str(root), built_in, is_built_in=True) for root in {folder, top}]
+            rules += [Rule(str(root), list(settings.hide)) for root in {folder, top} if settings.hide]
             unmasked += [Rule(str(root), list(settings.unhide)) for root in {folder, top}]
-            for level in (level for level in (folder, *folder.parents) if level.is_relative_to(top)):
+            levels = [level for level in (folder, *folder.parents) if level.is_relative_to(top)]
+            for level in levels if project_configs else ():
                 patterns, ignored = project_hides(level)
                 if patterns:
                     rules.append(Rule(str(level), list(patterns)))
@@ -111,6 +121,10 @@ class Secrets:
         if self._hidden_names.cover(spelt, is_folder=is_folder):
             return True
         return spelt.endswith("/config") and _is_bare_repository(os.path.dirname(path))
+
+    def hides_by_choice(self, path: Path | str) -> bool:
+        """Whether a `hide` names it. All of such a file is secret, and not only its credentials."""
+        return self._chosen_names.cover(_folded(path))
 
     def hides(self, path: Path | str, *, search: bool = True) -> bool:
         """Whether this absolute path is hidden, or is another way to something that is.

@@ -1,13 +1,14 @@
-"""The project as the index or a commit has it. Its files are written to a private folder as they are needed."""
+"""The project as a commit or a frozen tree has it. Its files are written to a private folder as they are needed."""
 
+import re
 import tempfile
 import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from researchkit.config import private
-from researchkit.project.diff.span import INDEX as INDEX
 from researchkit.project.git import SUBMODULE, Git, IndexEntry
 from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.secrets import Secrets
@@ -15,38 +16,27 @@ from researchkit.project.tree import Absent, Hidden, OffLimits, Tree
 from researchkit.text.decoding import MIB
 
 
+class Version(NamedTuple):
+    commit: str | None  # where its history begins; None before the first commit
+    tree: str | None = None  # of the project's folder, in place of the commit's own
+    checks_history: bool = True  # otherwise only its name can hide a file, as in the working tree
+
+
 class Snapshot(Tree):
     """A link is a file that holds its target's name, as in git. Submodules are left out."""
 
-    def __init__(
-        self,
-        root: Path,
-        secrets: Secrets,
-        version: str,
-        store: Path,
-        extra: Sequence[Path] = (),
-        *,
-        index_file: Path | None = None,
-        checks_history: bool = True,
-    ) -> None:
-        """`version` is INDEX or the id of a commit. `store` is a private folder.
-
-        Without `checks_history`, only its name can hide a file. That is quick, and not enough for a member.
-        """
-        super().__init__(root, secrets, extra)
+    def __init__(self, git: Git, secrets: Secrets, version: Version, store: Path, extra: Sequence[Path] = ()) -> None:
+        """`git` is in the project's folder, and can read that version. `store` is a private folder."""
+        super().__init__(git.folder, secrets, extra)
         self.version = version
         self.folder = store
-        self._git = Git(root, index_file)
-        self._checks_history = checks_history
+        self._git = git
         self._writing = threading.Lock()
 
     @cached_property
     def _entries(self) -> list[IndexEntry]:
-        if self.version == INDEX:
-            entries = self._git.index()
-        else:
-            listed = (line.partition("\t") for line in self._git.listing("ls-tree", "-r", "-z", self.version))
-            entries = [IndexEntry(path, fields.split()[0], fields.split()[2]) for fields, _, path in listed]
+        commit, tree, _ = self.version
+        entries = self._git.entries_of("--full-tree", tree) if tree else self._git.entries_of(str(commit))
         is_plain = {"", ".", "..", ".git"}.isdisjoint  # a crafted tree can hold any name
         return [entry for entry in entries if is_plain(entry.path.split("/"))]
 
@@ -74,10 +64,14 @@ class Snapshot(Tree):
         inside = self.root / self.shown(str(spelt))
         return inside if inside.is_relative_to(self.root) else super().resolve(spelt)
 
+    def pinned(self, revision: str) -> str:
+        """The user may check out another branch meanwhile."""
+        return re.sub(r"(?<![\w/-])HEAD(?![\w/-])", self.version.commit or "HEAD", revision)
+
     def is_hidden(self, relative: str) -> bool:
         if self.secrets.names(self.root / relative):
             return True
-        return self._checks_history and self._past.hides(relative, self._blobs.get(relative))
+        return self.version.checks_history and self._past.hides(relative, self._blobs.get(relative))
 
     def is_folder(self, relative: str) -> bool:
         return not relative or any(name.startswith(f"{relative}/") for name in self._blobs)
@@ -108,18 +102,17 @@ class Snapshot(Tree):
 
     def prepare(self, names: Sequence[str]) -> None:
         with self._writing, tempfile.TemporaryFile() as batch:
-            wanted = [name for name in names if not (self.folder / name).exists()]
+            unwritten = [name for name in names if not (self.folder / name).exists()]
+            sizes = self._git.sizes(self._blobs[name] for name in unwritten)
+            wanted = [name for name in unwritten if sizes[self._blobs[name]] is not None]
+            self.absent.extend(sorted(set(unwritten).difference(wanted, self.absent)))
             if not wanted:
                 return
             asked = "".join(f"{self._blobs[name]}\n" for name in wanted)
             self._git.run("cat-file", "--batch", stdin=asked.encode(), into=batch)
             batch.seek(0)
             for name in wanted:
-                *_, size = batch.readline().split()
-                if not size.isdigit():  # a partial clone lacks it
-                    self.absent.append(name)
-                    continue
-                left = int(size)
+                left = int(batch.readline().split()[-1])
                 with open(private.make_dir((self.folder / name).parent) / Path(name).name, "wb") as file:
                     while left and (piece := batch.read(min(left, MIB))):
                         left -= file.write(piece)

@@ -37,7 +37,7 @@ class Absent(OffLimits):
 
 
 class Tree:
-    """The working tree. `snapshot.Snapshot` is the same for the index or a commit."""
+    """The working tree. `snapshot.Snapshot` is the same for a commit or a frozen tree."""
 
     def __init__(self, root: Path, secrets: Secrets, extra: Sequence[Path] = ()) -> None:
         self.root = root
@@ -86,6 +86,10 @@ class Tree:
 
     def resolve(self, spelt: Path) -> Path:
         return real_path(spelt)
+
+    def pinned(self, revision: str) -> str:
+        """`revision` as it reads from this version of the project."""
+        return revision
 
     def is_folder(self, relative: str) -> bool:
         return os.path.isdir(self.root / relative)

@@ -10,7 +10,7 @@ from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
 from researchkit.reviewing import state
 from researchkit.reviewing.findings import Finding, Result, Review, Severity, gate_of, outcome_of, ranked
-from researchkit.reviewing.ledger import command_to_go_on, unchecked_ids
+from researchkit.reviewing.ledger import unchecked_ids
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.sessions.model import Frozen
 from researchkit.sessions.store import Session
@@ -68,23 +68,23 @@ async def apply(turn: RunningTurn, amendment: Amendment) -> Review:
     assert earlier
     review = earlier.review
     for finding in review.findings:
-        _amend(finding, amendment)
+        _amend(finding, amendment, turn.stored.turn)
     review.findings = ranked(review.findings)
     review.coverage.unchecked = unchecked_ids(review.findings)
     review.outcome = outcome_of(review.findings, review.coverage)
     review.gate = gate_of(review.findings, amendment.fail_on)
     if amendment.fail_on:  # otherwise the command keeps the gate that it had
-        review.again = command_to_go_on(turn.session.id, amendment.fail_on)
+        review.again = re.sub(r"(?: --fail-on \w+)?$", f" --fail-on {amendment.fail_on}", review.again, count=1)
+    earlier.state.trails = {finding.id: finding.trail for finding in review.findings}
     turn.report(Result(review=review), earlier.state)
     return review
 
 
-def _amend(finding: Finding, amendment: Amendment) -> None:
+def _amend(finding: Finding, amendment: Amendment, turn: int) -> None:
+    if finding.id in (*amendment.dismiss, *amendment.reopen):
+        finding.trail.amended_in = turn
     if finding.id in amendment.dismiss:
         finding.status = "dismissed"
         finding.why = amendment.why
     elif finding.id in amendment.reopen:
-        if finding.status == "fixed" or finding.check == "rejected":
-            finding.forget_check()
-        finding.status = "open"
-        finding.why = None
+        finding.reopen()

@@ -1,174 +1,173 @@
-"""The files of a change, sorted into those to review and those that are only named."""
+"""The files that differ from an earlier tree, sorted into those to review and those that are only named."""
 
-import hashlib
 import os
-from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from researchkit.errors import Kind, ResearchKitError
-from researchkit.project import contents
-from researchkit.project.diff.changes import differing_paths
-from researchkit.project.diff.files import ChangedFile, Omission, changed_files, is_generated_by_name
-from researchkit.project.diff.span import Span
-from researchkit.project.git import Git
+from researchkit.project.diff.changes import Change
+from researchkit.project.diff.files import Omission
+from researchkit.project.diff.moved_secrets import MovedSecrets
+from researchkit.project.frozen.patches import ShownPatches
+from researchkit.project.frozen.store import Store
 from researchkit.project.snapshot import Snapshot
-from researchkit.project.tree import OffLimits, Tree
-from researchkit.reviewing import versions
 from researchkit.reviewing.findings import NamedFile
+from researchkit.reviewing.skipping import Skips
+from researchkit.reviewing.version import FrozenChange
 from researchkit.text.escaping import well_formed
-from researchkit.text.patterns import Patterns
 
 MAX_CHANGE = 20_000_000  # characters of diff: about 130 parts
-_SHOULD_BE_REVIEWED = (Omission.TOO_LARGE, Omission.UNREADABLE)
-_NOT_PART_OF_A_DIGEST = ("diff --git ", "index ", "--- ", "+++ ", "rename ", "similarity ")
+_HELD_BACK = "held back, as it may hold a secret from another file"
+_HIDDEN_BY_THE_CHANGE = "the change itself hides it"
+_SUBMODULE = "a submodule or another repository, whose files are not covered"
 
 
-class Change(NamedTuple):
-    files: dict[str, ChangedFile]  # to review, by name
-    skipped: list[NamedFile]
-    unreviewable: list[NamedFile]
-    names: set[str]  # of all that the change touches, in the project
-    renames: dict[str, str]  # the new name of each file that has one
-    digest: str  # of everything, so it changes even when a file that is not reviewed does
-
-
-class Selection:
-    """What `--path` chooses: files, folders and globs, from the project's root."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        self.paths = paths
-        self._globs = Patterns([path for path in paths if any(mark in path for mark in "*?")])
-
-    def has(self, name: str) -> bool:
-        if not self.paths or "." in self.paths:
-            return True
-        return any(f"{name}/".startswith(f"{path}/") for path in self.paths) or self._globs.covers(name)
-
-
-def from_the_root(path: str, *, here: Path, project: Path) -> str:
-    full = Path(os.path.normpath(here / os.path.expanduser(well_formed(path))))
-    if not full.is_relative_to(project):
-        raise ResearchKitError(f"--path {path} is outside the project, {project}.", "Name a file or folder in it.")
-    return full.relative_to(project).as_posix()
-
-
-def collect(tree: Tree, base: Snapshot, git: Git, span: Span, selection: Selection) -> Change:
-    change = Change(files={}, skipped=[], unreviewable=[], names=set(), renames={}, digest="")
-    everything = hashlib.sha256(span.start.encode())
-    marks_hold = cache(lambda: _has_the_marks_of_the_base(git, span.start))
-    size = 0
-    for file in changed_files(tree, git, span):
-        version = _version_on_disk(tree.root / file.name) if file.omission else digest_of(file)
-        file = file._replace(name=_as_text(file.name), old_name=file.old_name and _as_text(file.old_name))
-        everything.update(f"{file.name}{version}".encode())
-        change.names.add(file.name)
-        if file.old_name and file.old_name != file.name:
-            change.renames[file.old_name] = file.name
-        if not selection.has(file.name) and not (file.old_name and selection.has(file.old_name)):
-            continue
-        if is_generated_by_name(file.name) and is_generated_by_name(file.old_name or file.name):
-            change.skipped.append(_named(file, "generated"))
-            continue
-        file = _as_it_can_be_reviewed(file, tree, base)
-        if file.is_generated and not is_generated_by_name(file.name) and marks_hold():
-            change.skipped.append(_named(file, "generated"))
-        elif file.omission in _SHOULD_BE_REVIEWED:
-            change.unreviewable.append(_named(file, file.omission.value))
-        elif file.omission:
-            change.skipped.append(_named(file, file.omission.value))
-        else:
-            change.files[file.name] = file
-            size += len(file.patch)
-            _require_reviewable(size)
-    _sort_out_moves(change)
-    return change._replace(digest=everything.hexdigest()[:16])
-
-
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """Two names that are not UTF-8 stay two."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _version_on_disk(path: Path) -> str:
-    try:
-        status = path.lstat()
-    except OSError:
-        return "gone"
-    return f"{status.st_size}:{status.st_mtime_ns}"
+@dataclass
+class Files:
+    patches: dict[str, str] = field(default_factory=dict)  # to review, by name
+    skipped: list[NamedFile] = field(default_factory=list)
+    unreviewable: list[NamedFile] = field(default_factory=list)
+    not_shown: list[str] = field(default_factory=list)  # all that differ and have no patch, but for mere moves
+    size: int = 0
+
+    def name(self, path: str, reason: str, *, should_be_reviewed: bool = False) -> None:
+        named = self.unreviewable if should_be_reviewed else self.skipped
+        named.append(NamedFile(path=as_text(path), reason=reason))
+
+    def add(self, path: str, patch: str) -> None:
+        self.patches[as_text(path)] = well_formed(patch)
+        self.size += len(patch)
+        if self.size > MAX_CHANGE:
+            message = f"The change is over {MAX_CHANGE:,} characters, which is more than one review takes."
+            raise ResearchKitError(message, "Review it a folder at a time, with --path DIR.", kind=Kind.TOO_LARGE)
 
 
-def _named(file: ChangedFile, reason: str) -> NamedFile:
-    return NamedFile(path=file.name, reason=reason)
+class Sorter:
+    def __init__(self, store: Store, frozen: FrozenChange, head: Snapshot, skips: Skips) -> None:
+        self._store = store
+        self._frozen = frozen
+        self._head = head
+        self._skips = skips
+        self.held_back: set[str] = set()
+        self.change = self._whole_change()
 
+    def _whole_change(self) -> Files:
+        frozen = self._frozen
+        everything = self._store.edits(*frozen.whole.both).changes
+        moved = MovedSecrets(self._store.repository, frozen.scope.span, everything, self._head.secrets)
+        if any(change.is_new for change in everything):
+            moved.add_present(self._head.secrets.found())
+        files = self._since(frozen.trees.base, moved)
+        self._name_what_is_left_out(files)
+        for path in (*(change.path for change in everything), *frozen.left_out):
+            if not path.startswith(frozen.folder):
+                files.name(os.path.relpath(f"/{path}", f"/{frozen.folder}"), Omission.OUTSIDE.value)
+        return files
 
-def _as_it_can_be_reviewed(file: ChangedFile, tree: Tree, base: Snapshot) -> ChangedFile:
-    if isinstance(tree, Snapshot) and file.omission is not Omission.OUTSIDE and tree.is_hidden(file.name):
-        return file._replace(patch="", omission=Omission.SECRET)
-    if file.omission is not Omission.BINARY:
-        return file
-    # Git also calls a text file binary when it is UTF-16, or when a .gitattributes says so.
-    new = versions.text_in(tree, file.name)
-    if new is None:
-        return file._replace(omission=Omission.TOO_LARGE) if _is_huge_text(tree, file.name) else file
-    old = versions.text_in(base, file.old_name or file.name) or ""
-    patch = versions.patch_between(old, new, file.name)
-    return file._replace(patch=patch, omission=None) if patch else file
+    def since(self, tree: str, never_shown: Iterable[str]) -> Files:
+        """What is new to somebody who knows `tree`. `never_shown` were held back in it."""
+        if tree == self._frozen.trees.base:
+            return self.change
+        files = self._since(tree, None, {*never_shown, *self.held_back})
+        for name in set(files.not_shown) & self.change.patches.keys():
+            files.not_shown.remove(name)
+            files.patches[name] = self.change.patches[name]
+        return files
 
+    def _since(self, tree: str, moved: MovedSecrets | None, never_shown: Iterable[str] = ()) -> Files:
+        files = Files()
+        changes = self._store.edits(tree, self._frozen.trees.head).changes
+        self._skips.look_up([name for change in changes for name in (change.old_path, change.path)])
+        withheld = set(never_shown)
+        only_moved = set()
+        with ShownPatches(self._store, tree, self._frozen.trees.head, self._head) as patches:
+            for change in changes:
+                if not withheld.isdisjoint(map(as_text, (change.old_path, change.path))) or self._is_named(
+                    change, files
+                ):
+                    continue
+                patch = self._patch_of(change, patches)
+                if isinstance(patch, Omission):
+                    is_missed = patch is Omission.TOO_LARGE and change.status != "D"
+                    files.name(change.path, patch.value, should_be_reviewed=is_missed)
+                elif self._holds_a_secret(change, patch, moved):
+                    self._hold_back(change, files)
+                elif change.status == "R" and "\n@@" not in patch and change.old_mode == change.new_mode:
+                    files.name(change.path, f"only moved, from {as_text(change.old_path)}")
+                    only_moved.add(change.path)
+                else:
+                    files.add(change.path, patch)
+        others = (as_text(change.path) for change in changes if change.path not in only_moved)
+        files.not_shown = [name for name in others if name not in files.patches]
+        return files
 
-def _is_huge_text(tree: Tree, name: str) -> bool:
-    try:
-        path = tree.file(name)
-        return path.stat().st_size > contents.MAX_WHOLE and not contents.looks_binary(path)
-    except (OffLimits, OSError):
-        return False
-
-
-def _require_reviewable(size: int) -> None:
-    if size > MAX_CHANGE:
-        message = f"The change is over {MAX_CHANGE:,} characters, which is more than one review takes."
-        raise ResearchKitError(message, "Review it a folder at a time, with --path DIR.", kind=Kind.TOO_LARGE)
-
-
-def _has_the_marks_of_the_base(git: Git, start: str) -> bool:
-    """Git reads .gitattributes from the working tree, and a change must not excuse its own files as generated."""
-    edited = [*differing_paths(git, Span(start, None, None)), *git.untracked()]
-    return not any(os.path.basename(name) == ".gitattributes" for name in edited)
-
-
-def _sort_out_moves(change: Change) -> None:
-    """Until it is staged, git shows a move as one file deleted and another added."""
-    deleted = {_whole_content(file): file for file in change.files.values() if file.is_deleted}
-    deleted.pop("", None)
-    for file in list(change.files.values()):
-        header = file.patch.partition("\n@@")[0]
-        if "\nnew file mode" in header and (source := deleted.pop(_whole_content(file), None)):
-            del change.files[source.name]
-            change.renames[source.name] = file.name
-            old_name = source.name
-        elif file.old_name and header == file.patch and "\nold mode" not in header:
-            old_name = file.old_name
+    def _is_named(self, change: Change, files: Files) -> bool:
+        """Whether its name keeps it from being shown. Moving a file to a name that is skipped does not skip it."""
+        skips = self._skips
+        if skips.is_outside_the_paths(change.path) and skips.is_outside_the_paths(change.old_path):
+            return True
+        reason = skips.reason(change.path)
+        if reason and skips.reason(change.old_path):
+            files.name(change.path, reason)
+        elif self._has_a_hidden_name(change.path):
+            self._name_hidden(change.path, files)
+        elif change.is_submodule:
+            files.name(change.path, _SUBMODULE)
         else:
-            continue
-        if is_generated_by_name(old_name):  # nobody has reviewed it under that name either
-            change.files[file.name] = file
-            continue
-        del change.files[file.name]
-        change.skipped.append(_named(file, f"only moved, from {old_name}"))
+            return False
+        return True
 
+    def _has_a_hidden_name(self, name: str) -> bool:
+        return self._head.secrets.names(self._head.root / name)
 
-def _whole_content(file: ChangedFile) -> str:
-    """A digest of the lines of a file that is added or deleted. Empty if it has none."""
-    lines = file.patch.partition("\n@@")[2].split("\n")[1:]
-    if not lines:
-        return ""
-    return hashlib.sha256(os.fsencode("\n".join(line[1:] for line in lines))).hexdigest()
+    def _name_hidden(self, name: str, files: Files) -> None:
+        if self._skips.is_hidden_by_the_change(name):
+            files.name(name, _HIDDEN_BY_THE_CHANGE, should_be_reviewed=True)
+        else:
+            files.name(name, Omission.SECRET.value)
 
+    def _patch_of(self, change: Change, patches: ShownPatches) -> str | Omission:
+        """Nobody has reviewed a file under a name that is skipped or hidden, so under its new one it is new."""
+        if change.status == "R" and (self._skips.reason(change.old_path) or self._has_a_hidden_name(change.old_path)):
+            return patches.as_a_new_file(change)
+        return patches.of(change, wide=True)
 
-def digest_of(file: ChangedFile) -> str:
-    """The same after a rebase or a rename, as long as the edits and the lines around them are."""
-    header, _, hunks = file.patch.partition("\n@@")
-    lines = [line for line in header.split("\n") if not line.startswith(_NOT_PART_OF_A_DIGEST)]
-    lines += [line for line in hunks.split("\n")[1:] if not line.startswith("@@")]
-    return hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()[:16]
+    def _holds_a_secret(self, change: Change, patch: str, moved: MovedSecrets | None) -> bool:
+        if moved and moved.are_in(change._replace(path=self._frozen.folder + change.path), patch):
+            return True
+        return self._head.is_hidden(change.path)
+
+    def _hold_back(self, change: Change, files: Files) -> None:
+        self.held_back.add(as_text(change.path))
+        if change.status == "D":
+            files.name(change.path, Omission.SECRET.value)
+        else:
+            files.name(change.path, _HELD_BACK, should_be_reviewed=True)
+
+    def _name_what_is_left_out(self, files: Files) -> None:
+        folder = self._frozen.folder
+        inside = {
+            path.removeprefix(folder): why for path, why in self._frozen.left_out.items() if path.startswith(folder)
+        }
+        self._skips.look_up(list(inside))
+        named = {file.path for file in (*files.skipped, *files.unreviewable)}
+        for name, omission in inside.items():
+            if as_text(name) in named or self._skips.is_outside_the_paths(name):
+                continue
+            if reason := self._skips.reason(name):
+                files.name(name, reason)
+            elif self._has_a_hidden_name(name):
+                self._name_hidden(name, files)
+            elif omission is Omission.SECRET:
+                files.name(name, _HELD_BACK, should_be_reviewed=True)
+            elif omission is Omission.REPOSITORY:
+                files.name(name, _SUBMODULE)
+            else:
+                is_newly_filtered = omission is Omission.FILTERED and not self._skips.is_filtered_at_base(name)
+                is_missed = is_newly_filtered or omission in (Omission.TOO_LARGE, Omission.UNREADABLE)
+                files.name(name, omission.value, should_be_reviewed=is_missed)

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from researchkit.config.members import Member
@@ -12,20 +13,18 @@ from researchkit.engine.plan import Call
 from researchkit.engine.transcript import cut
 from researchkit.engine.turn import LASTING, RunningTurn
 from researchkit.errors import Kind, Problem
+from researchkit.reviewing import parts, verdicts
 from researchkit.reviewing.finders import in_one_line, some_lines
-from researchkit.reviewing.findings import CHECKS, Finding, Trouble
+from researchkit.reviewing.findings import Finding, Trouble
 from researchkit.reviewing.forms import Checked, Checks
 from researchkit.reviewing.ledger import Ledger
-from researchkit.reviewing.materials import Materials
 from researchkit.reviewing.parts import MAX_PART
 from researchkit.sessions.model import Answer
-from researchkit.text.markdown import closed
-from researchkit.text.wording import paragraphs
 
 ROUND = "check"
 BATCH = 10  # findings for one call
 _LONGEST_DETAIL = 3000
-_MOST_REPORTS = 6  # the newest, of each finding
+_MOST_REPORTS = 20  # the newest, of each finding
 _MOST_OTHERS = 100
 
 
@@ -59,12 +58,30 @@ def _most_independent(finding: Finding, families: Mapping[str, str]) -> list[str
     return of_another_family or not_a_finder or list(families)
 
 
+def _objection(asked: set[int], reply: str) -> str | None:
+    """A checker that has mixed up the ids would close the wrong findings."""
+    try:
+        foreign = {check.id for check in replies.parse(Checks, reply).checks} - asked
+        if foreign:
+            return f"you were not asked about #{min(foreign)}, but only about {_numbers(sorted(asked))}"
+        return replies.what_is_ambiguous(Checks, reply)
+    except ValueError as error:
+        return str(error)
+
+
+def _numbers(ids: list[int]) -> str:
+    return ", ".join(f"#{number}" for number in ids)
+
+
+def _as_one_diff(patches: list[str]) -> str:
+    return "".join(cut(parts.numbered(patch), MAX_PART // len(patches)) for patch in patches)
+
+
 class Checkers:
-    def __init__(self, turn: RunningTurn, ledger: Ledger, materials: Materials, members: Mapping[str, Member]) -> None:
+    def __init__(self, turn: RunningTurn, ledger: Ledger, members: Mapping[str, Member]) -> None:
         self._running = turn
         self._ledger = ledger
         self._agenda = ledger.agenda
-        self._materials = materials
         self._members = members
         self._calls = itertools.count(1)
         self._asked: dict[str, Batch] = {}  # by the seat of the call that checks it
@@ -91,7 +108,13 @@ class Checkers:
         self._asked[seat] = batch
         text = self._question_text(batch.findings)
         return Call(
-            seat=seat, member=self._members[checker], round=ROUND, prompt=text, policy=self._policy, shape=Checks
+            seat=seat,
+            member=self._members[checker],
+            round=ROUND,
+            prompt=text,
+            policy=self._policy,
+            shape=Checks,
+            objection=partial(_objection, {finding.id for finding in batch.findings}),
         )
 
     def _handed_on(self, failed: Batch) -> Batch:
@@ -102,7 +125,7 @@ class Checkers:
         if answer.error:
             self._note_trouble(checker, answer.error)
         else:
-            self._apply_all(checker, findings, replies.parse(Checks, answer.text).checks)
+            self._apply_all(checker, findings, answer)
         self._ledger.store()
 
     def _question_text(self, findings: list[Finding]) -> str:
@@ -110,20 +133,45 @@ class Checkers:
         paths = {finding.path for finding in findings}
         ids = {finding.id for finding in findings}
         related = [
-            each for each in self._ledger.findings if each.id not in ids and each.status in ("open", "dismissed")
+            each
+            for each in self._ledger.findings
+            if each.id not in ids and (each.status == "open" or each.path in paths)
         ]
         related.sort(key=lambda finding: finding.path not in paths)
         entries = [json.dumps(self._entry(finding), ensure_ascii=False) for finding in findings]
-        patches = [self._materials.patch_of(path) for path in sorted(filter(None, paths))]
+        shown = self._likely_causes(findings)
         return prompt(
             "review-check",
             items="[\n" + ",\n".join(entries) + "\n]",
             others="\n".join(map(in_one_line, related[:_MOST_OTHERS])),
             rules=agenda.rules,
             commit_messages=agenda.commit_messages,
-            other_files=some_lines([name for name in agenda.state.files if name not in paths]),
-            diff="".join(cut(patch, MAX_PART // len(patches)) for patch in patches),
+            other_files=some_lines([name for name in agenda.patches if name not in shown]),
+            diff=_as_one_diff([agenda.patches[path] for path in shown]),
+            edits=self._edits_since(findings),
         )
+
+    def _likely_causes(self, findings: list[Finding]) -> list[str]:
+        """A finding outside the diff was caused by something in it."""
+        names = [name for finding in findings for name in (finding.path or "", *(finding.trail.causes or ()))]
+        return [name for name in dict.fromkeys(names) if name in self._agenda.patches]
+
+    def _edits_since(self, findings: list[Finding]) -> list[tuple[str, str]]:
+        """The ids of some findings, and the edits since they were last seen or their lines were reviewed."""
+        agenda = self._agenda
+        by_start: dict[str, list[Finding]] = {}
+        for finding in findings:
+            if finding.id in agenda.last_seen:
+                by_start.setdefault(agenda.last_seen[finding.id], []).append(finding)
+            elif finding.trail.is_late:
+                by_start.setdefault(agenda.state.seen[finding.reports[-1].seat].start, []).append(finding)
+        edits = []
+        for start, since_then in by_start.items():
+            paths = {finding.path for finding in since_then}
+            own_first = sorted(agenda.diffs[start].items(), key=lambda item: item[0] not in paths)
+            text = cut("".join(parts.numbered(patch) for _, patch in own_first), MAX_PART // len(by_start))
+            edits.append((_numbers([finding.id for finding in since_then]), text))
+        return edits
 
     def _entry(self, finding: Finding) -> dict[str, object]:
         """It does not say who found it, or how many did: a checker should weigh the code, and not the crowd."""
@@ -141,8 +189,14 @@ class Checkers:
             entry["also_put_as"] = [cut(f"{each.title}: {each.detail}", _LONGEST_DETAIL) for each in other_wordings]
         if failed := [citation for report in newest for citation in report.failed_citations]:
             entry["failed_citations"] = failed
-        if finding.found_in_turn < self._running.stored.turn:
+        if finding.assumes:
+            entry["assumes"] = cut(finding.assumes, _LONGEST_DETAIL)
+        if finding.trail.seen_in is None or finding.trail.seen_in.head != self._agenda.trees.head:
             entry["from_an_earlier_round"] = True
+        if finding.trail.was_confirmed:
+            entry["already_confirmed"] = True
+        if finding.status == "preexisting" or finding.trail.is_late:
+            entry["give_its_origin"] = True
         return entry
 
     def _note_trouble(self, seat: str, error: Problem) -> None:
@@ -150,70 +204,37 @@ class Checkers:
             self._unusable.add(seat)
         self._ledger.note(Trouble(seat=seat, role="checker", error=error))
 
-    def _apply_all(self, seat: str, findings: list[Finding], checks: list[Checked]) -> None:
+    def _apply_all(self, seat: str, findings: list[Finding], answer: Answer) -> None:
+        checks = replies.parse(Checks, answer.text).checks
         left_out = []
         for finding in findings:
             its_checks = [check for check in checks if check.id == finding.id]
             if not its_checks:
-                left_out.append(f"#{finding.id}")
-                continue
-            check = its_checks[-1]
-            if len({each.verdict for each in its_checks}) > 1:
-                check = Checked(id=finding.id, verdict="unsure", reason="It gave verdicts that contradict each other.")
-            self._apply(check, finding, seat)
+                left_out.append(finding.id)
+            elif len({each.verdict for each in its_checks}) > 1:
+                reason = "It gave verdicts that contradict each other."
+                self._apply(Checked(id=finding.id, verdict="unsure", reason=reason), finding, seat, answer)
+            else:
+                self._apply(its_checks[-1], finding, seat, answer)
         if left_out:
-            self._note_trouble(
-                seat, Problem(kind=Kind.MALFORMED, message=f"It gave no verdict on {', '.join(left_out)}.")
-            )
+            self._note_trouble(seat, Problem(Kind.MALFORMED, f"It gave no verdict on {_numbers(left_out)}."))
 
-    def _apply(self, check: Checked, finding: Finding, seat: str) -> None:
-        finding.checker = seat
-        finding.reason = check.reason
-        state = self._agenda.state
-        was_confirmed = finding.id in state.confirmed
-        has_changed = state.has_changed_for(finding)
-        state.judged_at[finding.id] = state.digest
-        if check.verdict == "confirmed":
-            state.confirmed.add(finding.id)
-        if check.same_as and not was_confirmed:
-            self._note_duplicate(finding, check.same_as)
-        if check.verdict == "fixed" and has_changed:
-            finding.status = "fixed"
-            finding.check = "confirmed" if was_confirmed else "unsure"
-        elif check.verdict == "fixed":  # nothing has changed that could have fixed it
-            finding.check = "unsure"
-        elif check.verdict == "rejected" and was_confirmed and not has_changed:
-            finding.check = "unsure"  # checkers disagree about the same code, so asking again cannot open a gate
+    def _apply(self, check: Checked, finding: Finding, seat: str, answer: Answer) -> None:
+        if check.same_as and not finding.trail.was_confirmed:
+            self._duplicates.append((finding.id, check.same_as))
+        if verdicts.lacks_evidence(check, finding, answer):
+            lacking = "without opening the place" if check.reason else "without a reason"
+            message = f"It called #{finding.id} {check.verdict} {lacking}, which does not count. {check.reason}"
+            self._note_trouble(seat, Problem(Kind.MALFORMED, message.strip()))
         else:
-            finding.check = check.verdict
-            if check.verdict == "rejected":
-                finding.status = "rejected"
+            finding.checker = seat
+            verdicts.apply(check, finding, answer, self._agenda)
 
-    def _note_duplicate(self, finding: Finding, other_id: int) -> None:
-        """Joining waits for every verdict, except with a dismissed finding, which gets none."""
-        other = next((each for each in self._ledger.findings if each.id == other_id), None)
-        if other is None or other.status != "dismissed":
-            self._duplicates.append((finding.id, other_id))
-        elif None in (finding.path, other.path) or finding.path == other.path:
-            self._join(finding.id, other_id)
-
-    def _join(self, duplicate_id: int, other_id: int) -> None:
-        """The older finding keeps its id. Of two verdicts, the one that keeps a finding open stands."""
+    def _join(self, one: int, other: int) -> None:
+        """The older finding keeps its id."""
         by_id = {finding.id: finding for finding in self._ledger.findings}
-        if duplicate_id == other_id or duplicate_id not in by_id or other_id not in by_id:
+        if one == other or one not in by_id or other not in by_id or not verdicts.may_join(by_id[one], by_id[other]):
             return
-        kept = by_id[min(duplicate_id, other_id)]
-        absorbed = by_id[max(duplicate_id, other_id)]
-        is_new = kept.found_in_turn == absorbed.found_in_turn
-        if kept.status not in ("open", "dismissed") and not is_new:
-            return
-        reasons = dict.fromkeys([kept.reason, absorbed.reason])
-        if kept.status != "dismissed" and CHECKS.index(absorbed.check) < CHECKS.index(kept.check):
-            kept.status = absorbed.status
-            kept.check = absorbed.check
-            kept.checker = absorbed.checker
-            kept.reason = absorbed.reason
-        elif kept.checker == absorbed.checker and kept.check == absorbed.check:
-            kept.reason = paragraphs(*map(closed, filter(None, reasons))) or None
-        kept.add(absorbed.reports)
+        absorbed = by_id[max(one, other)]
+        verdicts.join(by_id[min(one, other)], absorbed)
         self._ledger.findings = [finding for finding in self._ledger.findings if finding is not absorbed]

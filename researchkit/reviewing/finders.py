@@ -8,39 +8,46 @@ import anyio
 
 from researchkit.config.members import Member
 from researchkit.config.prompts import prompt
-from researchkit.engine import replies
-from researchkit.engine.member import REPAIRED
 from researchkit.engine.plan import Call
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind, Problem
 from researchkit.process.threads import in_thread
-from researchkit.reviewing import forms, merging
+from researchkit.reviewing import merging, reading
+from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.findings import Finding, Report, Trouble
 from researchkit.reviewing.forms import Findings, Found
 from researchkit.reviewing.ledger import Ledger
-from researchkit.reviewing.materials import Materials
 from researchkit.reviewing.merging import Located
 from researchkit.reviewing.places import Locator
-from researchkit.reviewing.state import Agenda, Task
+from researchkit.reviewing.reading import Reply
 from researchkit.sessions.model import Answer
 from researchkit.text.wording import one_line
 
 _MOST_NAMED = 200  # files or findings that a prompt lists
 
 
-def question_text(agenda: Agenda, task: Task, diff: str) -> str:
-    in_this_part = set(task.files)
-    others = [name for name in agenda.state.files if name not in in_this_part]
-    known = [finding for finding in agenda.findings if finding.path not in others]
+def question_text(agenda: Agenda, task: Task) -> str:
+    part = agenda.part_of(task)
+    elsewhere = agenda.diffs[task.start].keys() - part.files
+    known = [each for each in agenda.findings if each.path not in elsewhere and _is_known(each, agenda)]
     return prompt(
         "review-find",
-        has_seen_it_before=task.has_seen_it_before,
+        has_seen_it_before=task.start != agenda.trees.base,
         focus=agenda.state.focus,
         rules=agenda.rules,
-        other_files=some_lines(others),
+        other_files=some_lines(sorted(agenda.patches.keys() - part.files)),
+        left=some_lines([name for name in part.files if name not in agenda.patches]),
         known=some_lines([in_one_line(finding) for finding in known]),
-        diff=diff,
+        diff=part.text,
     )
+
+
+def _is_known(finding: Finding, agenda: Agenda) -> bool:
+    """What was no defect of a narrower change may be one of this."""
+    if finding.status in ("rejected", "preexisting"):
+        judged_in = finding.trail.checked_in or finding.trail.seen_in
+        return judged_in is not None and judged_in.base == agenda.trees.base
+    return finding.in_change or finding.status == "dismissed"
 
 
 def in_one_line(finding: Finding) -> str:
@@ -57,12 +64,11 @@ def some_lines(lines: list[str]) -> str:
 
 
 class Finders:
-    def __init__(self, turn: RunningTurn, ledger: Ledger, materials: Materials, locator: Locator) -> None:
+    def __init__(self, turn: RunningTurn, ledger: Ledger, locator: Locator) -> None:
         self._running = turn
         self._turn = turn.stored.turn
         self._ledger = ledger
         self._agenda = ledger.agenda
-        self._materials = materials
         self._locator = locator
         self._recording = anyio.Lock()
         self._tasks = {(task.seat, task.number): task for task in self._agenda.tasks}
@@ -75,46 +81,44 @@ class Finders:
                 seat=task.seat,
                 member=members[task.seat],
                 part=task.number,
-                prompt=question_text(self._agenda, task, self._materials.part(task.part)),
+                prompt=question_text(self._agenda, task),
                 policy=stored.policy,
                 attachments=stored.attachments,
                 shape=Findings,
+                objection=reading.objection,
             )
             for task in self._agenda.tasks
         ]
-        await self._running.ask(calls, limit=self._agenda.jobs, quorum=stored.quorum, on_answer=self._record)
+        if calls:
+            await self._running.ask(calls, limit=self._agenda.jobs, quorum=stored.quorum, on_answer=self._record)
 
     async def _record(self, answer: Answer) -> None:
         key = (answer.seat, answer.part)
         task = self._tasks[key]
         async with self._recording:
-            found = self._findings_in(task, answer)
-            if found or not answer.error:
+            reply = await in_thread(lambda: reading.read(answer))
+            if reply.findings or not answer.error:
                 self._agenda.state.families[task.seat] = answer.family
-            self._reports[key] = await in_thread(lambda: [self._located(task, each, answer) for each in found])
-            if found:
+            self._reports[key] = await in_thread(lambda: [self._located(task, each, answer) for each in reply.findings])
+            if reply.findings:
                 reports = [report for located in self._reports.values() for report in located]
                 self._ledger.findings = await in_thread(partial(merging.merged, self._agenda, reports, self._turn))
-            if answer.status == "answered":
-                self._ledger.reviewed(task, answer.files_read)
+            self._ledger.summarise(task.seat, reply.summary, reply.note)
+            self._count(task, answer, reply)
             self._ledger.store()
 
-    def _findings_in(self, task: Task, answer: Answer) -> list[Found]:
-        """It errs on the side of more: a finding that was not meant is rejected, and one that is lost is a pass."""
-        found = []
-        broken = list(answer.remarks) if answer.error or REPAIRED in answer.notes else []
+    def _count(self, task: Task, answer: Answer, reply: Reply) -> None:
         if answer.error:
             self._note_trouble(task.seat, answer.error)
-            broken.append(answer.text)
-        else:
-            for reply in replies.parse_all(Findings, answer.text):
-                found += reply.findings
-                for entry in reply.unreadable:
-                    message = f"One of its findings could not be read: {one_line(entry, 200)}"
-                    self._note_trouble(task.seat, Problem(kind=Kind.MALFORMED, message=message))
-        rescued = [each for text in broken for each in forms.salvaged(text)]
-        # Of two with one title and place, the later stands.
-        return list({(each.title, each.path, each.line): each for each in (*rescued, *found)}.values())
+        elif reply.has_withdrawn_one:
+            message = "Its first reply had more in it than could be read, and its repair left that out."
+            self._note_trouble(task.seat, Problem(kind=Kind.MALFORMED, message=message))
+        elif answer.status == "answered":
+            left_out = reading.admitted_among(self._agenda.part_of(task).files, reply.admissions)
+            self._ledger.reviewed(task, opened=answer.files_read, left_out=left_out)
+            if left_out:
+                message = f"It says that it did not review: {one_line(', '.join(reply.admissions), 300)}"
+                self._note_trouble(task.seat, Problem(kind=Kind.INCOMPLETE, message=message))
 
     def _note_trouble(self, seat: str, error: Problem) -> None:
         self._ledger.note(Trouble(seat=seat, role="finder", error=error))
@@ -130,9 +134,10 @@ class Finders:
             line=place.line,
             family=self._agenda.state.families[task.seat],
             turn=self._turn,
+            assumes=found.assumes,
             failed_citations=_failed_citations(found, answer),
         )
-        return Located(report, place, source=f"{task.seat}.{task.number}")
+        return Located(report, place, source=f"{task.seat}.{task.number}", is_preexisting=found.preexisting)
 
 
 def _failed_citations(found: Found, answer: Answer) -> list[str]:

@@ -6,10 +6,10 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from researchkit.errors import Problem
-from researchkit.sessions.model import Stored
+from researchkit.sessions.model import Frozen, Stored
 
 Severity = Literal["critical", "high", "medium", "low"]
-Status = Literal["open", "fixed", "dismissed", "rejected", "deferred"]
+Status = Literal["open", "fixed", "dismissed", "rejected", "deferred", "preexisting", "gone"]
 Check = Literal["confirmed", "unsure", "unchecked", "rejected"]
 Outcome = Literal["findings", "clean", "incomplete", "nothing_to_review"]
 
@@ -40,6 +40,13 @@ class Place(Stored):
             setattr(self, name, getattr(other, name))
 
     @property
+    def own_line(self) -> str:
+        """Its text, if that is known."""
+        if self.code is None or self.line is None or self.place_problem:
+            return ""
+        return self.code.lines[self.line - self.code.first_line].strip()
+
+    @property
     def where(self) -> str:
         if self.path and self.line:
             return f"{self.path}:{self.line}"
@@ -57,7 +64,43 @@ class Report(Stored):
     line: int | None = None
     family: str  # of the model. Two seats of one family are one opinion.
     turn: int
+    assumes: str | None = None
     failed_citations: list[str] = Field(default_factory=list)
+
+
+class Trees(Frozen):
+    """One version of a change: git's trees of the project's folder, before it and after it."""
+
+    base: str
+    head: str
+
+    @property
+    def both(self) -> tuple[str, str]:
+        return self.base, self.head
+
+
+class Anchor(Frozen):
+    """The last place at which a finding's line was seen unedited. It is followed from there."""
+
+    tree: str
+    path: str
+    line: int | None
+    text: str
+
+
+class Trail(Stored):
+    """What a later turn needs to know of a finding. It is stored, and never printed."""
+
+    seen_in: Trees | None = None  # when it was found, or last confirmed
+    checked_in: Trees | None = None
+    anchor: Anchor | None = None
+    causes: list[str] | None = None  # the files of the change that can have caused it; None for any
+    on_added_line: bool = False
+    was_confirmed: bool = False
+    rests_on: dict[str, list[tuple[int, int]]] = Field(default_factory=dict)  # the lines that closed it, by file
+    is_late: bool = False  # it is below high, and about a line that its finders had covered
+    is_deselected: bool = False  # it is gone only because of --path or --exclude
+    amended_in: int = 0  # the turn that last dismissed or reopened it
 
 
 class Finding(Place):
@@ -67,12 +110,15 @@ class Finding(Place):
     check: Check = "unchecked"
     title: str
     detail: str
+    assumes: str | None = None  # what its finder could not verify
     seats: list[str] = Field(default_factory=list)
     reports: list[Report] = Field(default_factory=list)
     checker: str | None = None  # the seat that checked it
     reason: str | None = None  # what the checker saw
     why: str | None = None  # why it was dismissed
     found_in_turn: int
+    in_change: bool = True  # otherwise what it was about has left the change
+    trail: Trail = Field(default_factory=Trail, exclude=True)
 
     @property
     def families(self) -> set[str]:
@@ -80,7 +126,7 @@ class Finding(Place):
 
     @property
     def awaits_check(self) -> bool:
-        return self.status == "open" and self.check == "unchecked"
+        return self.status in ("open", "deferred", "preexisting") and self.check == "unchecked"
 
     def add(self, reports: Iterable[Report]) -> None:
         """A repeat of the very same words adds nothing."""
@@ -90,8 +136,16 @@ class Finding(Place):
                 self.reports.append(report)
             if report.seat not in self.seats:
                 self.seats.append(report.seat)
-            if self.status in ("open", "deferred") and is_at_least(report.severity, self.severity):
+            if self.status == "open" and is_at_least(report.severity, self.severity):
                 self.severity = report.severity
+
+    def reopen(self) -> None:
+        if self.status == "fixed" or self.check == "rejected":
+            self.forget_check()
+        self.status = "open"
+        self.why = None
+        self.in_change = True
+        self.trail.rests_on = {}
 
     def forget_check(self) -> None:
         self.check = "unchecked"
@@ -128,7 +182,7 @@ class Trouble(Stored):
 
 class Coverage(Stored):
     files: int = 0  # that need reviewing
-    reviewed: int = 0  # by at least one member, in this turn or an earlier one
+    reviewed: int = 0  # by at least one member, or by the quorum, in this turn or an earlier one
     reviewed_by: dict[str, int] = Field(default_factory=dict)  # how many of them each seat has reviewed
     families: int = 0  # of model, among the seats that have reviewed anything
     opened: int = 0  # how many of them a member also opened in this turn, beyond reading the diff
@@ -144,10 +198,19 @@ class Gate(Stored):
     blocking: list[int]  # the ids of the open findings at or above it
 
 
+class Summary(Stored):
+    """What a member said of the change as a whole."""
+
+    seat: str
+    text: str = ""
+    note: str = ""  # what it wrote outside its JSON
+
+
 class Review(Stored):
     outcome: Outcome
     findings: list[Finding]
     coverage: Coverage
+    summaries: list[Summary] = Field(default_factory=list)
     scope: str  # what was reviewed, in words
     folder: str = ""  # the project's path in its repository, with a slash at the end, if it is not the top
     rules: list[str] = Field(default_factory=list)  # the files that they came from

@@ -1,28 +1,29 @@
-"""What finders and checkers reply. Models are sloppy, so each entry is read by itself, as kindly as is safe."""
+"""What finders and checkers reply. Models are sloppy, so each entry is read as kindly as is safe."""
 
 import json
 import re
-from typing import Any, Literal, Self
+from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator, model_validator
-from pydantic.functional_validators import ModelWrapValidatorHandler
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from researchkit.config.vendors import data
 from researchkit.reviewing.findings import Severity
 from researchkit.text.escaping import well_formed
-from researchkit.text.wording import one_line
+from researchkit.text.wording import one_line, paragraphs
 
 Verdict = Literal["confirmed", "rejected", "unsure", "fixed"]
+Origin = Literal["before_the_change", "the_change", "the_latest_edits"]
+ADMISSIONS = ("not_reviewed", "unreviewed", "skipped")  # the keys under which a finder says what it left out
 _LONGEST_TITLE = 300
-_MOST_TRIED = 1000  # braces in a broken reply
 _LINE_IN_PATH = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:,\u2013]L?\d+)*")
-_MORE_FINDINGS = re.compile(r"(critical|high|medium|low|major|minor|security|other|additional|new)_findings")
 _OTHER_NAMES = {
     "title": ("summary", "issue", "name"),
     "detail": ("details", "description", "body", "explanation", "message"),
     "severity": ("priority", "level"),
     "path": ("file", "file_path", "filename", "location"),
     "line": ("line_number", "lines", "start_line"),
+    "assumes": ("assumption", "assumptions"),
+    "preexisting": ("pre_existing", "pre-existing"),
 }
 
 
@@ -48,9 +49,11 @@ def _severity(value: object) -> str:
     return next((str(by_word[word]) for word in words if word in by_word), "high")
 
 
-def _under_any_other_key(entry: dict[str, object]) -> str:
-    known = {key for name, others in _OTHER_NAMES.items() for key in (name, *others)}
-    return _text(" ".join(value for key, value in entry.items() if key not in known and isinstance(value, str)))
+def looks_like_a_finding(entry: dict[str, object]) -> bool:
+    keys = {key.lower() for key in entry}
+    has = {name for name, others in _OTHER_NAMES.items() if not keys.isdisjoint((name, *others))}
+    is_a_whole_reply = "findings" in keys
+    return not is_a_whole_reply and bool(has & {"title", "detail"}) and ("severity" in has or {"title", "path"} <= keys)
 
 
 class Found(BaseModel):
@@ -59,6 +62,8 @@ class Found(BaseModel):
     detail: str = Field(description="The input or state that shows it, and what then goes wrong")
     path: str | None = None
     line: int | None = Field(None, description="In the new version of the file")
+    assumes: str | None = Field(None, description="What it rests on that you could not verify, if anything")
+    preexisting: bool = Field(False, description="It was just as wrong before this change")
 
     @model_validator(mode="before")
     @classmethod
@@ -70,9 +75,13 @@ class Found(BaseModel):
         given = {str(key).lower(): value for key, value in entry.items() if value is not None}
         fields = {}
         for name, others in _OTHER_NAMES.items():
-            fields[name] = next((given[key] for key in (name, *others) if key in given), None)
+            fields[name] = next((given.pop(key) for key in (name, *others) if key in given), None)
         title = _text(fields["title"])
-        detail = _text(fields["detail"]) or ("" if title else _under_any_other_key(given))
+        detail = _text(fields["detail"])
+        if title or detail:
+            detail = paragraphs(detail, *(f"{_text(key)}: {_text(value)}" for key, value in given.items() if value))
+        else:
+            detail = _text(" ".join(value for value in given.values() if isinstance(value, str)))
         if (len(title) > _LONGEST_TITLE or "\n" in title) and not detail.startswith(title):
             detail = f"{title}\n\n{detail}".strip()
         path = _text(fields["path"]) if isinstance(fields["path"], str) else ""
@@ -86,30 +95,41 @@ class Found(BaseModel):
             "detail": detail,
             "path": path or None,
             "line": line if path else None,
+            "assumes": _text(fields["assumes"] or "") or None,
+            "preexisting": _text(fields["preexisting"]).lower() == "true",
         }
 
 
 class Findings(BaseModel):
     findings: list[Found]
-    _unreadable: list[str] = PrivateAttr(default_factory=list)
+    summary: str = Field(default="", description="Your view of the change as a whole, in a sentence or two")
+    not_reviewed: list[str] = Field(default=[], description="The files of the diff that you did not get to review")
 
-    @property
-    def unreadable(self) -> list[str]:
-        """The entries that were not findings at all."""
-        return self._unreadable
-
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _each_by_itself(cls, reply: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        usable, unreadable = _sorted_out(reply, "findings", Found)
-        for key in reply if isinstance(reply, dict) and "findings" in reply else ():
-            if _MORE_FINDINGS.fullmatch(key):
-                usable += _sorted_out(reply, key, Found)[0]
-        if not usable:
-            return validate(reply)
-        findings = validate({"findings": usable})
-        findings._unreadable = unreadable
-        return findings
+    def _tidied(cls, reply: Any) -> Any:
+        if not isinstance(reply, dict) or reply.get("findings") is None:
+            return reply
+        findings = as_list(reply["findings"]) if isinstance(reply["findings"], dict) else reply["findings"]
+        if isinstance(findings, list):
+            findings = [*findings, *(each | {"preexisting": True} for each in preexisting_in(reply))]
+        return {"findings": findings, "summary": _text(reply.get("summary")), "not_reviewed": admissions_in(reply)}
+
+
+def as_list(value: object) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
+def preexisting_in(reply: dict[str, object]) -> list[dict[str, object]]:
+    """Where the model lists them apart."""
+    entries = as_list(reply.get("preexisting"))
+    return [entry if isinstance(entry, dict) else {"title": entry} for entry in entries]
+
+
+def admissions_in(reply: dict[str, object]) -> list[str]:
+    return [_text(entry) for key in ADMISSIONS for entry in as_list(reply.get(key))]
 
 
 class Checked(BaseModel):
@@ -117,6 +137,12 @@ class Checked(BaseModel):
     verdict: Verdict
     reason: str = Field(default="", description="What you saw in the code, with its path:line")
     same_as: int | None = Field(default=None, description="The id of another finding that is the very same defect")
+    origin: Origin | None = Field(default=None, description="What brought the defect in, where you are asked")
+
+    @field_validator("origin", mode="before")
+    @classmethod
+    def _known_origin(cls, value: object) -> object:
+        return value if value in get_args(Origin) else None
 
     @field_validator("id", "same_as", mode="before")
     @classmethod
@@ -140,36 +166,14 @@ class Checks(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _each_by_itself(cls, reply: Any) -> Any:
-        usable, _ = _sorted_out(reply, "checks", Checked)
+        entries = as_list(reply.get("checks")) if isinstance(reply, dict) else []
+        usable = [entry for entry in entries if _is_a_check(entry)]
         return {"checks": usable} if usable else reply
 
 
-def _sorted_out(reply: object, key: str, model: type[BaseModel]) -> tuple[list[Any], list[str]]:
-    """The entries under `key` that fit the model, and the text of those that do not."""
-    entries = reply.get(key) if isinstance(reply, dict) else None
-    if isinstance(entries, dict):
-        entries = [entries]
-    usable = []
-    unreadable = []
-    for entry in entries if isinstance(entries, list) else ():
-        try:
-            model.model_validate(entry)
-        except ValidationError:
-            unreadable.append(json.dumps(entry, ensure_ascii=False))
-        else:
-            usable.append(entry)
-    return usable, unreadable
-
-
-def salvaged(reply: str) -> list[Found]:
-    """The whole findings in a reply that was cut short, or that is broken somewhere else."""
-    decoder = json.JSONDecoder(strict=False)
-    findings = []
-    for opening in list(re.finditer(r'\{\s*"', reply))[:_MOST_TRIED]:
-        try:
-            entry, _ = decoder.raw_decode(reply, opening.start())
-            if "title" in entry and "severity" in entry:
-                findings.append(Found.model_validate(entry))
-        except (ValueError, RecursionError):
-            continue
-    return findings
+def _is_a_check(entry: object) -> bool:
+    try:
+        Checked.model_validate(entry)
+    except ValidationError:
+        return False
+    return True

@@ -1,22 +1,26 @@
 """One turn of a review as it stands. It is stored after each reply, so whatever ends the turn, the result is true."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind
+from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.findings import (
     Coverage,
     Finding,
     NamedFile,
     Result,
     Review,
-    Severity,
+    Summary,
     Trouble,
     gate_of,
     outcome_of,
     ranked,
 )
-from researchkit.reviewing.state import Agenda, State, Task
+from researchkit.reviewing.state import Seen, State
+from researchkit.text.markdown import closed
+from researchkit.text.wording import paragraphs
 
 
 class Ledger:
@@ -25,17 +29,26 @@ class Ledger:
         self.agenda = agenda
         self.findings = agenda.findings
         self._failures: list[Trouble] = []
-        self._files = {name: file.model_copy(deep=True) for name, file in agenda.state.files.items()}
-        self._parts_left = Counter((task.seat, name) for task in agenda.tasks for name in task.files)
+        self._missed = {seat: set(seen.missed) for seat, seen in agenda.state.seen.items()}
+        self._parts_left = Counter((task.seat, name) for task in agenda.tasks for name in agenda.part_of(task).files)
         self._opened: set[str] = set()
+        self._summaries: dict[str, Summary] = {}
 
-    def reviewed(self, task: Task, opened: list[str]) -> None:
+    def reviewed(self, task: Task, *, opened: Collection[str], left_out: Collection[str]) -> None:
         """A file counts for a seat when every part that it is in has been answered."""
         self._opened.update(opened)
-        for name in task.files:
-            self._parts_left[task.seat, name] -= 1
+        for name in self.agenda.part_of(task).files:
+            self._parts_left[task.seat, name] -= name not in left_out
             if self._parts_left[task.seat, name] == 0:
-                self._files[name].reviewed_by.append(task.seat)
+                self._missed[task.seat].discard(name)
+
+    def summarise(self, seat: str, text: str, note: str) -> None:
+        """Of several parts, each has its own."""
+        before = self._summaries.get(seat, Summary(seat=seat))
+        texts = dict.fromkeys([before.text, text])
+        self._summaries[seat] = Summary(
+            seat=seat, text=" ".join(texts).strip(), note=paragraphs(closed(before.note), note)
+        )
 
     def note(self, trouble: Trouble) -> None:
         """The report has the whole of it. The notice is for somebody who is waiting."""
@@ -45,66 +58,76 @@ class Ledger:
         if trouble.error.kind != Kind.NOT_INSTALLED:  # that is known at once, and has a line of its own
             self._running.notice(f"The {trouble.role} {trouble.seat} had trouble: {trouble.error.message}")
 
-    def settle(self) -> None:
-        """Every finder has had its say about these versions of the files."""
-        for file in self._files.values():
-            file.is_settled = bool(file.reviewed_by)
-
     def store(self, *, finished: bool = False) -> Review:
         agenda = self.agenda
         findings = ranked(self.findings)
         coverage = self._coverage(finished=finished)
+        summaries = {each.seat: each for each in agenda.summaries} | self._summaries
         review = Review(
             outcome=outcome_of(findings, coverage),
             findings=findings,
             coverage=coverage,
+            summaries=[each for seat in self._missed if (each := summaries.get(seat)) and (each.text or each.note)],
             scope=_with_paths(agenda.state.scope.words, agenda.state.paths),
             folder=agenda.folder,
             rules=agenda.rule_files,
             gate=gate_of(findings, agenda.fail_on),
-            again=command_to_go_on(self._running.session.id, agenda.fail_on),
+            again=self._command_to_go_on(),
         )
         self._running.report(Result(review=review), self._state())
         return review
 
+    def _command_to_go_on(self) -> str:
+        flags = {
+            "--session": self._running.session.id,
+            "--quorum": self.agenda.quorum,
+            "--fail-on": self.agenda.fail_on,
+        }
+        return " ".join(["researchkit review", *(f"{flag} {value}" for flag, value in flags.items() if value)])
+
     def _state(self) -> State:
         state = self.agenda.state
-        ids = [finding.id for finding in self.findings]
         changes = {
-            "files": self._files,
-            "next_id": max(state.next_id, max(ids, default=0) + 1),
-            "judged_at": {number: state.judged_at.get(number, state.digest) for number in ids},
+            "seen": {
+                seat: Seen(start=state.seen[seat].start, missed=sorted(missed)) for seat, missed in self._missed.items()
+            },
+            "next_id": max([state.next_id, *(finding.id + 1 for finding in self.findings)]),
+            "trails": {finding.id: finding.trail for finding in self.findings},
         }
         return state.model_copy(update=changes)
 
+    def _covered_by(self, seat: str) -> set[str]:
+        """Until it has seen what left the change, it has not reviewed the rest as that now stands."""
+        files = self.agenda.patches.keys()
+        due = self._missed[seat].intersection(self.agenda.diffs[self.agenda.state.seen[seat].start])
+        return files - due if due <= files else set()
+
     def _coverage(self, *, finished: bool) -> Coverage:
-        planned = self.agenda.coverage
-        missed = [name for name, file in self._files.items() if not file.reviewed_by]
-        by_seat = Counter(seat for file in self._files.values() for seat in file.reviewed_by)
+        agenda = self.agenda
+        by_seat = {seat: self._covered_by(seat) for seat in self._missed}
+        reviewers = Counter(name for covered in by_seat.values() for name in covered)
+        too_few = f"fewer than {agenda.quorum} members reviewed it"
+        missed = [
+            NamedFile(path=name, reason=too_few if reviewers[name] else "no member reviewed it")
+            for name in agenda.patches
+            if reviewers[name] < (agenda.quorum or 1)
+        ]
         return Coverage(
-            files=len(self._files) + len(planned.unreviewed),
-            reviewed=len(self._files) - len(missed),
-            reviewed_by={seat: by_seat[seat] for seat in planned.reviewed_by},
-            opened=len(self._opened & self._files.keys()),
-            unreviewed=[
-                *planned.unreviewed,
-                *(NamedFile(path=name, reason="no member reviewed it") for name in missed),
-            ],
-            skipped=planned.skipped,
+            files=len(agenda.patches) + len(agenda.coverage.unreviewed),
+            reviewed=len(agenda.patches) - len(missed),
+            reviewed_by={seat: len(covered) for seat, covered in by_seat.items()},
+            opened=len(self._opened & agenda.patches.keys()),
+            unreviewed=[*agenda.coverage.unreviewed, *missed],
+            skipped=agenda.coverage.skipped,
             failures=self._failures,
             unchecked=unchecked_ids(self.findings),
-            families=len(set(self.agenda.state.families.values())),
+            families=len(set(agenda.state.families.values())),
             finished=finished,
         )
 
 
 def unchecked_ids(findings: list[Finding]) -> list[int]:
-    return sorted(each.id for each in findings if each.awaits_check)
-
-
-def command_to_go_on(session_id: str, fail_on: Severity | None) -> str:
-    gate = f" --fail-on {fail_on}" if fail_on else ""
-    return f"researchkit review --session {session_id}{gate}"
+    return sorted(each.id for each in findings if each.status == "open" and each.awaits_check)
 
 
 def _with_paths(words: str, paths: list[str]) -> str:

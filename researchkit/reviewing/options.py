@@ -34,12 +34,15 @@ class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
     staged: Annotated[bool, Flag("Review what is staged.")] = False
     commit: Annotated[str | None, Flag("Review a commit, or a range such as main..HEAD.", "REV")] = None
     paths: Annotated[Paths, Flag("Only this file, folder or glob; repeatable.", "PATH", ["--path"])] = ()
+    exclude: Annotated[Paths, Flag("Leave out this file, folder or glob; repeatable.", "PATH")] = ()
     fail_on: Annotated[
         Severity | None,
         BeforeValidator(_severity),
         Flag("Exit 4 on an open finding this grave: critical, high, medium, low.", "SEVERITY"),
     ] = None
-    resume: Annotated[bool, Flag("Go on with this branch's review, or start one.", names=["--continue"])] = False
+    resume: Annotated[bool, Flag("Go on with this branch's review, as by default.", names=["--continue"])] = False
+    fresh: Annotated[bool, Flag("Start a new review, without earlier findings and dismissals.")] = False
+    quorum: Annotated[int | None, Flag("Go on when N members have reviewed; with fewer it is incomplete.", "N")] = None
     dismiss: Annotated[Numbers, Flag("Set this finding aside in this review; repeatable.", "N")] = ()
     why: Annotated[str | None, Flag("The reason for --dismiss.", "TEXT")] = None
     reopen: Annotated[Numbers, Flag("Make this finding open again; repeatable.", "N")] = ()

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from researchkit.text.escaping import well_formed
 
 MAX_PART = 150_000  # characters: about 40,000 tokens. Models miss more in a longer diff, and need room to read.
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+_DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|fun|sub|struct|interface|type) +(?:\([^)]*\) *)?(\w+)")
+_SUBJECT = re.compile(r"\b(?!(?:if|for|while|return|switch|else|func)\b)(\w++) *[(=:]")
+_READ_FOR_NAMES = 200  # characters of a line
 _GUTTER = 6
 
 
@@ -34,6 +38,40 @@ def numbered(patch: str) -> str:
             lines.append(f"{number:>{_GUTTER - 1}} {line}")
             number += 1
     return "\n".join(lines) + "\n"
+
+
+class Outline(NamedTuple):
+    """Of one file's patch, by the numbers of the new version."""
+
+    added: frozenset[int]
+    shown: frozenset[int]  # with the context
+    edits: list[tuple[int, int]]  # the first and the last line of each; a deletion is at the line that follows it
+    names: frozenset[str]  # that the edited lines define or call, and of the functions that they are in
+
+
+@lru_cache(maxsize=64)
+def outline(patch: str) -> Outline:
+    added, shown, names = set(), set(), set()
+    edits: list[tuple[int, int]] = []
+    number = 0
+    function = ""
+    for line in patch[max(patch.find("\n@@"), 0) :].split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+            continue
+        if defined := _DEFINITION.search(line, 0, _READ_FOR_NAMES):
+            function = defined[1]
+        if line.startswith(("+", "-")):
+            goes_on = edits and edits[-1][1] >= number - 1
+            edits.append((edits.pop()[0] if goes_on else number, number))
+            subject = _SUBJECT.search(line, 0, _READ_FOR_NAMES)
+            names.update([function, subject[1] if subject else ""])
+        if line.startswith("+"):
+            added.add(number)
+        if line.startswith(("+", " ")):
+            shown.add(number)
+            number += 1
+    return Outline(frozenset(added), frozenset(shown), edits, frozenset(names - {""}))
 
 
 def split(patches: Iterable[tuple[str, str]]) -> Iterator[Part]:

@@ -6,15 +6,25 @@ from functools import lru_cache
 
 from researchkit.config import log
 from researchkit.project import contents
+from researchkit.project.frozen.edits import Spot
 from researchkit.project.tree import Missing, OffLimits, Tree
-from researchkit.reviewing import versions
 from researchkit.reviewing.findings import Excerpt, Place
 from researchkit.text.wording import counted, one_line
 
 _AROUND = 2  # lines shown on each side
 _WIDEST = 200  # characters kept of a line
+NO_SUCH_FILE_NOW = "no such file now"
 _NOT_LOOKED_UP = "researchkit could not look it up"
 _NO_PLACE = ("", "n/a", "none", "null", "unknown", "general", "-", ".")
+
+
+def text_in(tree: Tree, name: str) -> str | None:
+    """As a member would get it. None for a file that is missing, hidden, binary or huge."""
+    try:
+        content = contents.whole(tree.file(name))
+        return None if content is None else tree.mask_for(name)(contents.decoded(content))
+    except (OffLimits, OSError):
+        return None
 
 
 class Locator:
@@ -33,6 +43,21 @@ class Locator:
             name = one_line(path or "", _WIDEST) or None
             return Place(path=name, line=line, in_project=name in self._changed, place_problem=_NOT_LOOKED_UP)
 
+    def exactly(self, path: str, line: int | None, *, may_shorten: bool) -> Place:
+        """Of a file that was the project's. With `may_shorten`, a line past its end stands for its last."""
+        if not self._tree.has(path):
+            return Place(path=path, line=line, in_project=True, place_problem=NO_SUCH_FILE_NOW)
+        if line and may_shorten and (lines := self._lines(path)):
+            line = min(line, len(lines))
+        return self._in_file(path, line)
+
+    def nearest_alike(self, place: Place) -> Spot:
+        """Where there is no earlier tree to follow it from: the nearest line that reads the same."""
+        path = place.path or ""
+        lines = (self._lines(path) or []) if place.own_line else []
+        alike = [number for number, line in enumerate(lines, 1) if line[:_WIDEST].strip() == place.own_line]
+        return Spot(path, min(alike, key=lambda number: abs(number - (place.line or 0)), default=place.line))
+
     def _place(self, path: str | None, line: int | None) -> Place:
         spelt = (path or "").strip("`'\" ")
         if spelt.lower() in _NO_PLACE and not self._tree.has(spelt):
@@ -42,7 +67,7 @@ class Locator:
             self._tree.file(name)
         except Missing as error:
             if name in self._changed:
-                return Place(path=name, line=line, in_project=True, place_problem="no such file now")
+                return Place(path=name, line=line, in_project=True, place_problem=NO_SUCH_FILE_NOW)
             return Place(path=one_line(name, _WIDEST), line=line, place_problem=str(error))
         except (OffLimits, OSError) as error:
             return Place(path=one_line(name, _WIDEST), line=line, place_problem=str(error))
@@ -72,5 +97,5 @@ class Locator:
         return place
 
     def _read_lines(self, name: str) -> list[str] | None:
-        text = versions.text_in(self._tree, name)
+        text = text_in(self._tree, name)
         return None if text is None else contents.lines_of(text)

@@ -1,43 +1,55 @@
 """From a review's options to its agenda: what each member has still to look at, and all that the turn will need."""
 
-import contextlib
-import shutil
+import hashlib
+import io
+import os
+import re
+import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from researchkit.config import members
+from pydantic_core import to_json
+
 from researchkit.config.settings import load_settings
 from researchkit.engine.plan import Subject
 from researchkit.errors import ResearchKitError
 from researchkit.project.diff.attachment import commit_messages
-from researchkit.project.diff.span import INDEX, empty_tree
-from researchkit.project.git import Git, repository_of
-from researchkit.project.secrets import Secrets
-from researchkit.project.snapshot import Snapshot
-from researchkit.project.tree import Tree
-from researchkit.reviewing import change as changes
-from researchkit.reviewing import finders, parts, rules, scope, versions
-from researchkit.reviewing.change import Change, Selection
-from researchkit.reviewing.findings import Coverage, Finding, Severity
-from researchkit.reviewing.materials import Materials, Writer
+from researchkit.project.diff.span import empty_tree
+from researchkit.project.frozen.store import OBJECTS, Store
+from researchkit.project.frozen.transplanting import entries_before, transplanted
+from researchkit.project.git import Git, GitError
+from researchkit.project.secrets import Secrets, rules_by_folder
+from researchkit.project.snapshot import Snapshot, Version
+from researchkit.reviewing import branches, rules, version
+from researchkit.reviewing.agenda import Agenda, Task
+from researchkit.reviewing.carrying import Carrier
+from researchkit.reviewing.change import Sorter, as_text
+from researchkit.reviewing.findings import Coverage, Severity, Trail
+from researchkit.reviewing.past import Past, past_of
 from researchkit.reviewing.places import Locator
-from researchkit.reviewing.scope import Scope, Wanted
-from researchkit.reviewing.since import Since
-from researchkit.reviewing.state import Agenda, Earlier, FileState, State, Task, newest
+from researchkit.reviewing.scope import Scope
+from researchkit.reviewing.skipping import Selection, Skips
+from researchkit.reviewing.state import Earlier, Seen, State
+from researchkit.sessions.model import FrozenProject
 from researchkit.sessions.store import Files
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wishes:
-    wanted: Wanted
-    paths: Sequence[str]  # from the project's root
-    keeps_scope: bool  # no flag chooses a change, so it is the session's own
+    scope: Scope
+    seats: Sequence[str]
+    paths: list[str]  # from the project's root
+    excluded: list[str]
+    inherited: Earlier | None  # no flag chooses a change, so the paths of this turn still hold
     focus: str | None
     fail_on: Severity | None
+    is_for_a_push: bool
+    quorum: int | None
     no_check: bool
     checker: str | None
     jobs: int
@@ -45,218 +57,219 @@ class Wishes:
 
 class Prepared(NamedTuple):
     agenda: Agenda
+    agenda_file: str
     materials: Files
-    index_copy: str | None  # the material that is a copy of the index
-    first_prompt: str | None  # for a dry run to show
+    frozen: FrozenProject
     notices: list[str]
 
 
-class Planner:
-    """`folder` is a temporary one, for other versions of the project."""
+def prepare(subject: Subject, wishes: Wishes, git: Git, folder: Path) -> Prepared:
+    """`git` is at the top of the repository, and `folder` is a temporary one."""
+    try:
+        return _Planner(subject, wishes, git, folder).prepare()
+    except GitError as error:
+        if not error.lacks_objects:
+            raise
+        compare = shlex.join(["git", "diff", wishes.scope.start, *filter(None, [wishes.scope.head])])
+        hint = f"Run `{compare} >/dev/null`, which fetches them, or `git fetch --refetch --no-filter` for all."
+        raise ResearchKitError(f"This partial clone lacks files that the diff needs: {error.reason}.", hint) from None
 
-    def __init__(self, subject: Subject, request: Wishes, folder: Path) -> None:
+
+class _Planner:
+    def __init__(self, subject: Subject, wishes: Wishes, git: Git, folder: Path) -> None:
         self._subject = subject
-        self._request = request
-        self._earlier = newest(subject.session) if subject.session else None
+        self._wishes = wishes
+        self._git = git
         self._folder = folder
-        self._materials: dict[str, IO[bytes]] = {}
-        self._index: str | None = None
-        self._first_prompt: str | None = None
         self._notices: list[str] = []
-        self._writer = Writer()
-        self._git = repository_of(subject.cwd)
+        self._store = Store(git, folder, subject.session.material(OBJECTS) if subject.session else None)
         self._secrets = Secrets.of([subject.cwd], load_settings())
-        self._scope = self._resolve_scope()
-        if self._scope.end == INDEX:
-            self._keep_the_index()
-        self._tree = (
-            Tree(subject.cwd, self._secrets)
-            if self._scope.end is None
-            else self._version(self._scope.end, is_for_members=True)
-        )
-        self._updates: dict[str, str] = {}  # for a seat that has reviewed a file's last version, what is new in it
-        self._had_reviewed: dict[str, list[str]] = {}  # those seats
+        self._frozen = version.freeze(self._store, git, wishes.scope, subject.cwd, self._secrets)
+        self._trees = self._frozen.trees
+        self._paths, self._excluded = self._selection()
+        self._skips = Skips(self._store, self._frozen, self._paths, self._excluded)
+        self._secrets = self._secrets.with_rules(rules_by_folder(self._skips.hide))
+        self._head = self._snapshot(self._trees.head, checks_history=wishes.scope.end is not None)
+        self._require_real_paths()
+        self._sorter = Sorter(self._store, self._frozen, self._head, self._skips)
 
-    def _resolve_scope(self) -> Scope:
-        if self._earlier and self._request.keeps_scope:
-            resolved, notices = scope.grown(self._git, self._earlier.state.scope)
-        else:
-            resolved, notices = scope.resolve(self._git, self._request.wanted)
-        self._notices += notices
-        return resolved.model_copy(update={"branch": scope.current_branch(self._git)})
+    def _snapshot(self, tree: str, *, checks_history: bool = False) -> Snapshot:
+        git = Git(self._subject.cwd, self._store.repository.variables)
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        return Snapshot(git, self._secrets, Version(self._wishes.scope.head, tree, checks_history), folder)
 
-    def _keep_the_index(self) -> None:
-        """A copy, since the user may go on staging, and the index of a hook lasts only as long as the hook."""
-        usual = self._git.folder / self._git.line("rev-parse", "--git-path", "index")
-        index = scope.index_of_the_hook(self._git) or usual
-        if not index.exists():
-            return
-        copy = Path(shutil.copyfile(index, self._folder / "index"))
-        self._git = Git(self._git.folder, index_file=copy)
-        self._index = self._writer.name.replace(".zip", ".index")
-        self._materials[self._index] = copy.open("rb")
-
-    def _version(self, version: str, *, is_for_members: bool = False) -> Snapshot:
-        store = Path(tempfile.mkdtemp(dir=self._folder))
-        return Snapshot(
-            self._subject.cwd,
-            self._secrets,
-            version,
-            store,
-            index_file=self._git.index_file,
-            checks_history=is_for_members,
-        )
-
-    def prepare(self, seats: list[str]) -> Prepared:
-        base = self._version(self._scope.start)
-        paths = list(self._request.paths) or self._earlier_paths()
-        change = changes.collect(self._tree, base, self._git, self._scope.span, Selection(paths))
-        self._require_real_paths(change)
-        self._tree.prepare([name for name in change.files if self._tree.has(name)])
-        agenda = self._first_agenda(change, base, paths, seats)
-        if self._earlier:
-            self._carry_over(agenda, self._earlier, change, base)
-        self._keep_files(change)
-        self._add_tasks(agenda, change, seats)
-        self._materials[self._writer.name] = self._writer.finish(agenda.model_dump_json())
-        return Prepared(agenda, self._materials, self._index, self._first_prompt, self._notices)
-
-    def _earlier_paths(self) -> list[str]:
-        if self._earlier is None or not self._request.keeps_scope:
-            return []
-        paths = self._earlier.state.paths
-        for path in paths:
-            if path in self._earlier.state.files and not self._tree.has(path):
+    def _selection(self) -> tuple[list[str], list[str]]:
+        wishes = self._wishes
+        if wishes.inherited is None:
+            return wishes.paths, wishes.excluded
+        earlier = wishes.inherited.state
+        paths = wishes.paths or earlier.paths
+        for path in [] if wishes.paths else paths:
+            is_a_name = not any(mark in path for mark in "*?") and path != "."
+            if is_a_name and self._store.reader.attempt("cat-file", "-e", f"{self._trees.head}:{path}").code:
                 self._notices.append(f"{path} is gone, and may have been renamed, so the whole change is reviewed.")
-                return []
-        return paths
+                paths = []
+        return paths, wishes.excluded or earlier.excluded
 
-    def _require_real_paths(self, change: Change) -> None:
+    def _require_real_paths(self) -> None:
         """A misspelt path would otherwise pass for a change with nothing in it."""
-        for path in self._request.paths:
-            is_in_change = any(map(Selection([path]).has, (*change.names, *change.renames)))
-            if path != "." and not is_in_change and not self._tree.has(path) and not self._tree.is_folder(path):
+        change = self._store.edits(*self._trees.both)
+        left_out = [path.removeprefix(self._frozen.folder) for path in self._frozen.left_out]
+        for path in self._wishes.paths:
+            is_in_change = any(map(Selection([path]).has, (*change.by_old_name, *change.by_new_name, *left_out)))
+            if path != "." and not is_in_change and not self._head.has(path) and not self._head.is_folder(path):
                 message = f"--path {path} names nothing in the project or the change."
                 raise ResearchKitError(message, "Give a file, a folder or a glob.")
 
-    def _first_agenda(self, change: Change, base: Snapshot, paths: list[str], seats: list[str]) -> Agenda:
-        request = self._request
-        project_rules = rules.at_the_base(base, change.files)
+    def prepare(self) -> Prepared:
+        project_rules = rules.at_the_base(self._snapshot(self._trees.base), self._sorter.change.patches)
         self._notices += project_rules.notices
-        folder = self._subject.cwd.relative_to(self._git.folder).as_posix()
-        state = State(
-            scope=self._scope,
-            paths=paths,
-            focus=request.focus,
-            digest=change.digest,
-            files={name: FileState(digest=changes.digest_of(file)) for name, file in change.files.items()},
-            materials=self._writer.name,
-        )
-        return Agenda(
+        try:
+            agenda = self._agenda(self._past(), project_rules)
+        except GitError:
+            self._notices.append("Git no longer has an earlier version of this change, so all of it is reviewed.")
+            agenda = self._agenda(_without_trees(self._past()), project_rules)
+
+        name = f"agenda-{os.urandom(4).hex()}.json"
+        materials = {f"{OBJECTS}/{name}": file for name, file in self._pack(agenda).items()}
+        materials[name] = io.BytesIO(to_json(agenda))
+        return Prepared(agenda, name, materials, self._for_members(), self._notices)
+
+    def _past(self) -> Past | None:
+        session = self._subject.session
+        return past_of(session, self._trees, self._paths, self._excluded) if session else None
+
+    def _agenda(self, past: Past | None, project_rules: rules.Rules) -> Agenda:
+        wishes = self._wishes
+        change = self._sorter.change
+        state = self._state(past)
+        locator = Locator(self._head, change.patches, {})
+        can_check = bool(change.patches) and not wishes.no_check
+        carrier = Carrier(self._store, self._trees, self._skips, locator, can_check=can_check)
+        if past:
+            carrier.carry(past)
+        findings = past.findings if past else []
+        state.trails = {finding.id: finding.trail for finding in findings}
+
+        keeps_coverage = past and not carrier.has_lost_one and self._has_the_same_brief(past, state, project_rules)
+        covered = self._covered(past.start) if past and keeps_coverage and change.patches else {}
+        since = cache(lambda tree: self._sorter.since(tree, state.held_back))
+        for seat in wishes.seats:
+            start = covered.get(seat, self._trees.base)
+            state.seen[seat] = Seen(start=start, missed=[*since(start).patches, *since(start).not_shown])
+        last_seen = {} if wishes.no_check else carrier.last_seen
+        starts = {self._trees.base, *(seen.start for seen in state.seen.values()), *last_seen.values()}
+
+        renamed = [each for each in self._store.edits(*self._trees.both).changes if each.status == "R"]
+        agenda = Agenda(
+            trees=self._trees,
             state=state,
-            findings=[],
-            coverage=Coverage(
-                reviewed_by=dict.fromkeys(seats, 0), unreviewed=change.unreviewable, skipped=change.skipped
-            ),
-            folder="" if folder == "." else f"{folder}/",
+            findings=findings,
+            summaries=[each for each in past.start.review.summaries if each.seat in covered] if past else [],
+            coverage=Coverage(unreviewed=change.unreviewable, skipped=change.skipped),
+            diffs={tree: since(tree).patches for tree in starts},
+            last_seen=last_seen,
+            renames={as_text(each.old_path): as_text(each.path) for each in renamed},
+            folder=self._frozen.folder,
             rule_files=project_rules.files,
             rules=project_rules.text,
-            commit_messages=commit_messages(self._git, self._scope.span),
-            fail_on=request.fail_on,
-            no_check=request.no_check,
-            checker=str(members.parse_one(request.checker)) if request.checker else None,
-            jobs=request.jobs,
+            commit_messages=commit_messages(self._git, wishes.scope.span),
+            fail_on=wishes.fail_on or self._skips.fail_on or ("high" if wishes.is_for_a_push else None),
+            quorum=wishes.quorum,
+            no_check=wishes.no_check,
+            checker=wishes.checker,
+            jobs=wishes.jobs,
         )
+        agenda.tasks = self._tasks(agenda, is_replay=bool(past and past.is_replay and covered))
+        if past and past.is_replay and change.patches and not agenda.tasks:
+            self._notices.append(f"Nothing has changed since turn {past.start.turn} reviewed this.")
+        return agenda
 
-    def _carry_over(self, agenda: Agenda, earlier: Earlier, change: Change, base: Snapshot) -> None:
-        assert self._subject.session
-        agenda.is_rereview = any(file.reviewed_by for file in earlier.state.files.values())
-        agenda.has_changed = change.digest != earlier.state.digest
-        agenda.state.focus = agenda.state.focus or earlier.state.focus
-        agenda.state.next_id = earlier.state.next_id
-        agenda.state.judged_at = earlier.state.judged_at
-        agenda.state.families = earlier.state.families
-        agenda.state.confirmed = earlier.state.confirmed
-        agenda.findings = earlier.review.findings
-        old_start = earlier.state.scope.start
-        old_base = self._version(old_start if self._git.commit(old_start) else empty_tree(self._git))
-        with contextlib.closing(Materials(self._subject.session.material(earlier.state.materials))) as kept:
-            since = Since(earlier.state, kept, old_base, self._tree, change)
-            agenda.renames = since.find_renames(agenda.findings)
-            for name in change.files:
-                base_name = change.files[name].old_name or name
-                has_same_base = old_base.blob_of(base_name) == base.blob_of(base_name)
-                self._carry_file(agenda, name, earlier.state, since, has_same_base=has_same_base)
-            since.follow(agenda.findings)
-        locator = Locator(self._tree, change.names, {})
-        for finding in agenda.findings:
-            _refresh(finding, locator)
-        self._ask_for_checks(agenda, was_finished=earlier.review.coverage.finished)
+    def _state(self, past: Past | None) -> State:
+        wishes = self._wishes
+        state = State(
+            scope=wishes.scope,
+            trees=self._trees,
+            paths=self._paths,
+            excluded=self._excluded,
+            focus=wishes.focus,
+            held_back=sorted(self._sorter.held_back),
+            branch_birth=branches.birth_of(self._git, wishes.scope.branch),
+        )
+        attached = [f"{each.name}{each.size}{each.text}" for each in self._subject.attachments]
+        state.briefs = [_digest(text) for text in (wishes.focus, *attached) if text]
+        if past:
+            newest = past.newest.state
+            state.focus = state.focus or newest.focus
+            state.briefs = sorted({*state.briefs, *past.start.state.briefs})
+            state.held_back = sorted({*state.held_back, *newest.held_back})
+            state.families = newest.families
+            state.next_id = newest.next_id
+        return state
 
-    def _carry_file(self, agenda: Agenda, name: str, earlier: State, since: Since, *, has_same_base: bool) -> None:
-        """Where the base has another version of the file than it had, only its whole patch shows the change."""
-        now = agenda.state.files[name]
-        then = earlier.files.get(since.old_name(name))
-        difference = None
-        if then and then.digest != now.digest and has_same_base:
-            difference = since.difference(name)
-        was_only_renamed = difference is not None and since.old_name(name) != name and not difference.changed_lines()
-        if then and (then.digest == now.digest or was_only_renamed):
-            now.reviewed_by = then.reviewed_by
-            now.is_settled = then.is_settled
-            if not now.is_settled:
-                agenda.fresh[name] = None
-        elif then and difference and (update := difference.patch(name)):
-            self._updates[name] = update
-            self._had_reviewed[name] = then.reviewed_by
-            agenda.fresh[name] = difference.changed_lines() if then.is_settled else None
-        else:
-            agenda.fresh[name] = None
+    def _has_the_same_brief(self, past: Past, state: State, project_rules: rules.Rules) -> bool:
+        """With another focus, attachment or rule, members might find what they did not."""
+        earlier = past.start.state
+        if earlier.trees is None or state.briefs != sorted(set(earlier.briefs)):
+            return False
+        if earlier.trees.base == self._trees.base:
+            return True
+        scope = self._wishes.scope
+        had_no_commit = earlier.scope.start == empty_tree(self._git)
+        is_related = had_no_commit or self._git.is_ancestor(earlier.scope.start, scope.head or scope.start)
+        upstream = self._store.edits(earlier.trees.base, self._trees.base).by_new_name
+        return is_related and upstream.keys().isdisjoint(project_rules.files)
 
-    def _ask_for_checks(self, agenda: Agenda, *, was_finished: bool) -> None:
-        """Going on with a turn that was cut short keeps the checks that it has paid for."""
-        checks_again = was_finished and not agenda.no_check
-        for finding in agenda.findings:
-            if finding.status == "open" and (agenda.has_changed or checks_again):
-                finding.forget_check()
+    def _covered(self, earlier: Earlier) -> dict[str, str]:
+        """For each seat, the tree that it has reviewed, as that would be on this base."""
+        trees = earlier.state.trees
+        assert trees
 
-    def _keep_files(self, change: Change) -> None:
-        for name, file in change.files.items():
-            self._writer.add_patch(name, parts.numbered(file.patch))
-            text = versions.text_in(self._tree, name)
-            if text is not None:
-                self._writer.add_file(name, text)
+        @cache
+        def covered(start: str, missed: frozenset[str]) -> str:
+            changes = self._store.edits(start, trees.head).changes if missed else []
+            undone = [entry for change in changes if as_text(change.path) in missed for entry in entries_before(change)]
+            reviewed = self._store.edited(trees.head, undone)
+            return transplanted(self._store, reviewed, old_base=trees.base, new_base=self._trees.base).tree
 
-    def _add_tasks(self, agenda: Agenda, change: Change, seats: list[str]) -> None:
+        seated = {seat: seen for seat, seen in earlier.state.seen.items() if seat in self._wishes.seats}
+        return {seat: covered(seen.start, frozenset(seen.missed)) for seat, seen in seated.items()}
+
+    def _tasks(self, agenda: Agenda, *, is_replay: bool) -> list[Task]:
         """The first part for every seat, then the second: a member that cannot run is then known early."""
-        by_seat = [self._tasks_of(seat, agenda, change) for seat in seats]
-        agenda.tasks = [task for tasks in zip_longest(*by_seat) for task in tasks if task]
+        by_seat = []
+        for seat, seen in agenda.state.seen.items():
+            count = len(agenda.parts_by_start[seen.start])
+            by_seat.append([Task(seat=seat, start=seen.start, number=number) for number in range(1, count + 1)])
+        finished = sum(not tasks for tasks in by_seat)
+        is_enough = finished >= agenda.quorum if agenda.quorum else is_replay and self._wishes.is_for_a_push
+        return [] if is_enough else [task for tasks in zip_longest(*by_seat) for task in tasks if task]
 
-    def _tasks_of(self, seat: str, agenda: Agenda, change: Change) -> list[Task]:
-        due = [name for name in sorted(change.files) if seat not in agenda.state.files[name].reviewed_by]
-        patches = ((name, self._patch_for(seat, name, change)) for name in due)
-        tasks = []
-        for number, part in enumerate(parts.split(patches), 1):
-            task = Task(seat=seat, number=number, part=self._writer.add_part(part.text), files=part.files)
-            task.has_seen_it_before = bool(self._earlier and self._earlier.review.coverage.reviewed_by.get(seat))
-            tasks.append(task)
-            if self._first_prompt is None:
-                self._first_prompt = finders.question_text(agenda, task, part.text)
-        return tasks
+    def _pack(self, agenda: Agenda) -> Files:
+        scope = self._wishes.scope
+        committed = self._store.tree_of(scope.start, self._frozen.folder.removesuffix("/"))
+        trees = [*self._trees.both, *(seen.start for seen in agenda.state.seen.values())]
+        blobs = filter(None, map(self._head.blob_of, agenda.patches))
+        return self._store.pack(committed, trees, blobs)
 
-    def _patch_for(self, seat: str, name: str, change: Change) -> str:
-        patch = change.files[name].patch
-        if seat not in self._had_reviewed.get(name, ()) or "\nold mode " in patch.partition("\n@@")[0]:
-            return patch
-        return self._updates[name]
+    def _for_members(self) -> FrozenProject:
+        hide = {folder: list(patterns) for folder, patterns in self._skips.hide.items() if patterns}
+        if self._sorter.held_back:
+            patterns = ["/" + re.sub(r"[*?\[\]\\ ]", r"\\\g<0>", name) for name in sorted(self._sorter.held_back)]
+            hide.setdefault(str(self._subject.cwd), []).extend(patterns)
+        commit, tree, checks_history = self._head.version
+        return FrozenProject(tree=str(tree), commit=commit, checks_history=checks_history, hide=hide)
 
 
-def _refresh(finding: Finding, locator: Locator) -> None:
-    """One whose file is missing keeps its place and its code, by which it can be found again."""
-    if not finding.in_project:
-        return
-    place = locator.locate(finding.path, finding.line)
-    if place.place_problem and finding.code:
-        finding.place_problem = place.place_problem
-    else:
-        finding.move_to(place)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _without_trees(past: Past | None) -> Past | None:
+    """The findings stay, and nothing counts as reviewed."""
+    if past is None:
+        return None
+    past.start.state.trees = None
+    for finding in past.findings:
+        finding.trail = Trail(was_confirmed=finding.trail.was_confirmed)
+    return past._replace(is_replay=False)

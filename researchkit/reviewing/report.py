@@ -3,12 +3,14 @@
 import re
 import textwrap
 from collections.abc import Callable
+from datetime import datetime
 
 from researchkit.engine.transcript import cut
-from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review
+from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review, Summary
+from researchkit.sessions.model import Turn, Usage
 from researchkit.text.escaping import inert, without_commands
 from researchkit.text.markdown import as_list, harmless, joined, listed, without_headings
-from researchkit.text.wording import counted, one_line, paragraphs
+from researchkit.text.wording import counted, dollars, duration, one_line, paragraphs
 
 Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
 _MOST_NAMED = 8  # files for one reason
@@ -18,17 +20,48 @@ _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
 _BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
 
 
-def render(review: Review) -> str:
-    closed = [finding for finding in review.findings if finding.status != "open"]
+def render(review: Review, turn: Turn) -> str:
+    preexisting = [each for each in review.findings if each.status == "preexisting" and each.in_change]
     text = paragraphs(
         f"## Review: {headline(review)}",
-        _summary(review),
+        paragraphs(_summary(review), _what_it_took(turn)),
         *(_section(finding, review) for finding in review.open),
-        listed("Not open", map(_closed_line, closed)),
+        _how_to_fix(review),
+        listed("Already so before this change", map(_closed_line, preexisting)),
+        listed("Not open", _closed_lines(review)),
+        listed("The members' views", map(_view, review.summaries)),
         listed("Not covered", not_covered(review.coverage, quote=_plain)),
-        _next_steps(review),
+        _how_to_go_on(review),
     )
     return without_commands(text)
+
+
+def amended(review: Review, *, dismissed: list[int], reopened: list[int]) -> str:
+    """One line."""
+    done = [f"{verb} {_numbers(ids)}." for verb, ids in (("Dismissed", dismissed), ("Reopened", reopened)) if ids]
+    now = f"Now: {headline(review)}"
+    still_open = f" ({_numbers([finding.id for finding in review.open])})" if review.open else ""
+    return " ".join([*done, f"{now}{still_open}."])
+
+
+def _what_it_took(turn: Turn) -> str | None:
+    calls = [answer for answer in turn.answers if answer.seconds is not None and not answer.borrowed]
+    if not calls or turn.finished_at is None:
+        return None
+    seconds = (datetime.fromisoformat(turn.finished_at) - datetime.fromisoformat(turn.started_at)).total_seconds()
+    usage = Usage.total(answer.usage for answer in calls)
+    facts = [duration(seconds), f"{counted(len(calls), 'call')} to members"]
+    if tokens := (usage.input_tokens or 0) + (usage.output_tokens or 0):
+        facts.append(counted(tokens, "token"))
+    if usage.cost_usd:
+        is_all = all(answer.usage.cost_usd is not None for answer in calls)
+        facts.append(dollars(usage.cost_usd) if is_all else f"{dollars(usage.cost_usd)} where a cost was reported")
+    return f"It took {', '.join(facts)}."
+
+
+def _view(summary: Summary) -> str:
+    line = f"{summary.seat}: {_plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{summary.seat}:"
+    return paragraphs(line, as_written(summary.note)) if summary.text else joined(line, " ", as_written(summary.note))
 
 
 def headline(review: Review) -> str:
@@ -63,15 +96,19 @@ def _summary(review: Review) -> str:
         sentences.append(f"Blocking, at {review.gate.fail_on} or above: {_numbers(review.gate.blocking)}.")
     elif review.gate and review.open:
         sentences.append(f"None is {review.gate.fail_on} or above.")
-    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count)
+    seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count and coverage.reviewed)
     files = counted(coverage.files, "file")
     if coverage.reviewed < coverage.files:
         files = f"{coverage.reviewed:,} of {files}"
     sentences.append(f"Scope: {_plain(review.scope)}.")
-    sentences.append(f"{seats} reviewed {files}." if seats else "No file was reviewed.")
+    sentences.append(f"{seats} reviewed {files}." if seats else _by_too_few(coverage))
     if review.rules:
         sentences.append(f"Rules, as they are at the base: {_plain(', '.join(review.rules))}.")
     return " ".join(sentences)
+
+
+def _by_too_few(coverage: Coverage) -> str:
+    return "No file was reviewed by enough members." if any(coverage.reviewed_by.values()) else "No file was reviewed."
 
 
 def _numbers(ids: list[int]) -> str:
@@ -83,6 +120,9 @@ def _section(finding: Finding, review: Review) -> str:
     for report in finding.reports:
         if (report.title, report.detail) != (finding.title, finding.detail):
             facts.append(_other_report(report, finding))
+    facts += dict.fromkeys(
+        joined("It assumes:", " ", as_written(each.assumes)) for each in finding.reports if each.assumes
+    )
     facts += dict.fromkeys(f"Citation failed: {_plain(each)}" for r in finding.reports for each in r.failed_citations)
     facts.append(check_of(finding, quote=as_written))
     return paragraphs(
@@ -140,6 +180,15 @@ def _code(finding: Finding) -> str | None:
     return "\n".join(["```", *rows, "```"])  # no row starts with a backtick, so none can end the block
 
 
+def _closed_lines(review: Review) -> list[str]:
+    lines = [
+        _closed_line(each) for each in review.findings if each.in_change and each.status not in ("open", "preexisting")
+    ]
+    if earlier := sorted(each.id for each in review.findings if not each.in_change):
+        lines.append(f"No longer about this change: {_numbers(earlier)}.")
+    return lines
+
+
 def _closed_line(finding: Finding) -> str:
     line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title)}"
     if finding.path:
@@ -147,7 +196,10 @@ def _closed_line(finding: Finding) -> str:
     newest = finding.reports[-1]
     if newest.turn > finding.found_in_turn and newest.title != finding.title:
         line += f" (reported again as: {_plain(newest.title)})"
-    why = {"dismissed": finding.why, "deferred": finding.detail}.get(finding.status, finding.reason)
+    if finding.status in ("deferred", "preexisting"):
+        assumption = finding.assumes and joined("It assumes:", " ", as_written(finding.assumes))
+        return paragraphs(f"{line}.", as_written(finding.detail), assumption, check_of(finding, quote=as_written))
+    why = finding.why if finding.status == "dismissed" else finding.reason
     return joined(f"{line}.", " ", as_written(why)) if why else line
 
 
@@ -180,15 +232,17 @@ def _by_reason(files: list[NamedFile]) -> list[tuple[str, str]]:
     return grouped
 
 
-def _next_steps(review: Review) -> str | None:
-    if review.outcome == "nothing_to_review":
+def _how_to_fix(review: Review) -> str | None:
+    if not review.open:
         return None
-    if review.outcome == "incomplete":
-        lead = "To go on:"
-    elif review.open:
-        lead = "Fix these, and run this to re-review. To set one aside instead, add `--dismiss N --why TEXT` to it."
-    else:
-        lead = "After further changes, to re-review:"
+    lead = "Fix these, and run this to re-review. To set one aside instead, add `--dismiss N --why TEXT` to it."
+    return f"{lead}\n\n```\n{review.again}\n```"
+
+
+def _how_to_go_on(review: Review) -> str | None:
+    if review.open or review.outcome == "nothing_to_review":
+        return None
+    lead = "To go on:" if review.outcome == "incomplete" else "After further changes, to re-review:"
     return f"{lead}\n\n```\n{review.again}\n```"
 
 

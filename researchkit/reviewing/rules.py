@@ -8,7 +8,7 @@ from researchkit.config.prompts import tagged
 from researchkit.config.vendors import data
 from researchkit.engine.transcript import cut
 from researchkit.project.snapshot import Snapshot
-from researchkit.reviewing import versions
+from researchkit.reviewing.places import text_in
 from researchkit.text.wording import paragraphs
 
 MAX_RULES = 60_000  # characters, in all
@@ -47,8 +47,8 @@ def _text_of(base: Snapshot, path: str) -> str:
     """In a commit, a link is a file that holds the name of its target."""
     if not base.has(path):
         return ""
-    text = versions.text_in(base, path) or ""
+    text = text_in(base, path) or ""
     target = base.shown(str(Path(path).parent / text))
     if "\n" not in text and base.has(target):
-        return versions.text_in(base, target) or ""
+        return text_in(base, target) or ""
     return text

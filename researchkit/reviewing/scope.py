@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 from researchkit.config.paths import real_path
 from researchkit.errors import ResearchKitError
 from researchkit.project.diff import span as spans
-from researchkit.project.diff.span import INDEX, Span
+from researchkit.project.diff.span import Span
 from researchkit.project.git import Git
 from researchkit.sessions.model import Stored
 
-_USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+INDEX = "index"  # as the end of a change: what is staged
+USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 class Wanted(NamedTuple):
@@ -31,11 +32,12 @@ class Scope(Stored):
     head: str | None  # the last commit that is part of the change
     base: str | None = None  # the branch that `start` is the merge base with
     ends_at_head: bool = True
-    branch: str | None = None  # that was checked out
+    branch: str | None = None  # that it belongs to
 
     @property
     def span(self) -> Span:
-        return Span(self.start, self.end, self.head)
+        """Of its commits."""
+        return Span(self.start, self.head, self.head)
 
 
 def resolve(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:
@@ -45,7 +47,7 @@ def resolve(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:
         return _of_commit(git, wanted.commit), []
     if wanted.staged or (wanted.diff and wanted.base is None):
         return _since_head(git, staged=wanted.staged), []
-    base = _default_branch(git) if wanted.base is None else wanted.base
+    base = default_branch(git, current_branch(git)) if wanted.base is None else wanted.base
     if base is None:
         return _since_head(git, staged=False), []
     uncommitted = wanted.diff or wanted.base is None
@@ -78,7 +80,8 @@ def _require_same_work(git: Git, earlier: Scope) -> None:
     """On another branch the defects would seem to be fixed, since their code is not there."""
     if earlier.branch is None or earlier.head is None or current_branch(git) == earlier.branch:
         return
-    if git.attempt("merge-base", "--is-ancestor", earlier.head, "HEAD").code:
+    was_renamed = git.commit(f"refs/heads/{earlier.branch}") is None and current_branch(git) is not None
+    if not was_renamed and not git.is_ancestor(earlier.head, "HEAD"):
         hint = f"Check out {earlier.branch}, or name the change, as with --commit."
         raise ResearchKitError(f"This review is of the branch {earlier.branch}, which is not checked out.", hint)
 
@@ -107,9 +110,6 @@ def _require_one(wanted: Wanted) -> None:
 
 def _since_head(git: Git, *, staged: bool) -> Scope:
     span, _ = spans.since(git, None, uncommitted=True)
-    if staged and (unmerged := git.listing("ls-files", "-z", "--unmerged")):
-        name = unmerged[0].partition("\t")[2]
-        raise ResearchKitError(f"{name} has a conflict, so it is not staged.", "Resolve it and stage it first.")
     if staged:
         return Scope(kind="staged", words="the staged changes", start=span.start, end=INDEX, head=span.head)
     return Scope(kind="uncommitted", words="uncommitted work", **span._asdict())
@@ -127,25 +127,23 @@ def current_branch(git: Git) -> str | None:
 
 
 def branch_of(git: Git, commits: str) -> str | None:
-    """The branch that a commit or a range belongs to. A hook is also run for one that is pushed and not checked out."""
+    """The branch that a commit or a range belongs to. It need not be checked out."""
     last = git.commit(spans.split_range(commits)[-1])
     if last is None or last == git.commit("HEAD"):
         return current_branch(git)
     ending_there = git.line("for-each-ref", "--format=%(refname:short)", f"--points-at={last}", "refs/heads")
     if ending_there:
         return ending_there.split("\n")[0]
-    is_behind_head = git.attempt("merge-base", "--is-ancestor", last, "HEAD").code == 0
-    return current_branch(git) if is_behind_head else None
+    return current_branch(git) if git.is_ancestor(last, "HEAD") else None
 
 
-def _default_branch(git: Git) -> str | None:
-    """None where there is nothing that this branch could be merged into."""
+def default_branch(git: Git, current: str | None) -> str | None:
+    """None where there is nothing that the branch `current` could be merged into."""
     if git.commit("HEAD") is None:
         return None
-    current = current_branch(git)
     of_the_remote = git.attempt("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text.strip()
     configured = git.attempt("config", "init.defaultBranch").text.strip()
-    for name in filter(None, (of_the_remote.removeprefix("origin/"), *_USUAL_DEFAULT_BRANCHES, configured)):
+    for name in filter(None, (of_the_remote.removeprefix("origin/"), *USUAL_DEFAULT_BRANCHES, configured)):
         is_local = git.commit(f"refs/heads/{name}") is not None
         # On the default branch itself, the change is what has not been pushed.
         if git.commit(f"refs/remotes/origin/{name}") and (name == current or not is_local):
@@ -157,6 +155,15 @@ def _default_branch(git: Git) -> str | None:
         return None
     hint = "Name it with --base REF, or review only uncommitted work with --diff."
     raise ResearchKitError("It is not clear which branch this one will be merged into.", hint)
+
+
+def fork_from_default(git: Git, branch: str | None, tip: str) -> str | None:
+    """The newest commit of `tip` that the default branch has too, if that can be told."""
+    try:
+        default = default_branch(git, branch)
+        return spans.fork_point(git, default, tip)[0] if default else None
+    except ResearchKitError:
+        return None
 
 
 def index_of_the_hook(git: Git) -> Path | None:

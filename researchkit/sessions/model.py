@@ -118,6 +118,7 @@ class Answer(Frozen):
     seconds: float | None = None
     usage: Usage = Usage()
     files_read: list[str] = []
+    lines_read: dict[str, list[list[int]]] = {}  # of each of them, the first and the last line of each reading
     citations: list[Citation] = []
     notes: list[str] = []
     layers: list[str] = []  # what held it read-only: "vendor", "os"
@@ -171,6 +172,7 @@ def _as_one(parts: list[Answer]) -> Answer:
         "seconds": round(sum(part.seconds or 0 for part in parts), 2),
         "usage": Usage.total(part.usage for part in parts),
         "files_read": list(dict.fromkeys(path for part in parts for path in part.files_read)),
+        "lines_read": {path: lines for part in parts for path, lines in part.lines_read.items()},
         "citations": [citation for part in parts for citation in part.citations],
         "notes": list(dict.fromkeys(note for part in parts for note in part.notes)),
     }
@@ -189,6 +191,13 @@ class Attached(Frozen):
         return (self.media_type or "").startswith("image/")
 
 
+class FrozenProject(Frozen):
+    tree: str  # of the project's folder. The session's materials have what the repository lacks of it.
+    commit: str | None  # that it is of, or that was checked out
+    checks_history: bool  # it is not the working tree, so a file is also hidden by what it once was
+    hide: dict[str, list[str]] = {}  # patterns by folder, which hold whatever is checked out meanwhile
+
+
 class Policy(Frozen):
     """How a member is asked: its instructions, what it may read, and its caps."""
 
@@ -200,8 +209,7 @@ class Policy(Frozen):
     history: bool = True  # also log, blame and show
     extra_dirs: list[str] = []  # that the mode grants, beside those that the caller added
     root: str | None = None  # the whole project, where members work in a part of it
-    version: str | None = None  # members read this commit, or "index", in place of the working tree
-    index: str | None = None  # the session's material that is a copy of that index
+    frozen: FrozenProject | None = None  # members read this in place of the working tree
     points_to_guides: bool = True  # members are told which files hold the project's conventions
     remember: bool = True  # keep a vendor session to resume
     adviser: bool = False  # one voice: no other model may stand in, and every earlier answer is its own

@@ -48,6 +48,8 @@ def current_turn(stored: Fields) -> Fields:
     elif "materials" in task:
         task = {"action": "review", **task}
     turn["task"] = task
+    if "judged_at" in turn.get("state", {}):
+        turn["state"] = _review_state(turn["state"])
 
     rounds = turn.pop("rounds", [])
     if chairs and not rounds:  # release 0.1.0 kept them only in the result
@@ -58,6 +60,12 @@ def current_turn(stored: Fields) -> Fields:
     turn["answers"] = [*seats, *_answers_in(rounds)]
     _keep_first_tries(turn["answers"], rounds)
     return turn
+
+
+def _review_state(stored: Fields) -> Fields:
+    """It names no trees, so its findings go on, and nothing counts as reviewed."""
+    trails = {number: {"was_confirmed": True} for number in stored.get("confirmed", [])}
+    return {**stored, "trails": trails}
 
 
 def _answers_in(rounds: list[Fields]) -> list[Fields]:

@@ -15,7 +15,17 @@ from tests.modes.replies import fitting
 
 COMMANDS = {"ask": "advise-session", "standing": "standing ask", "persona": "persona ask"}
 ASKING = ("ask", "review", "advise", "council", "explore", "checkpoint", "interview", "standing", "persona", "escalate")
-OF_THE_TERMINAL = {"words", "as_json", "as_jsonl", "verbose", "relay", "listing", "interactive", "format_name"}
+OF_THE_TERMINAL = {
+    "pre_push",
+    "words",
+    "as_json",
+    "as_jsonl",
+    "verbose",
+    "relay",
+    "listing",
+    "interactive",
+    "format_name",
+}
 
 
 def program(rig, source):

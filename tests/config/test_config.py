@@ -132,7 +132,7 @@ def test_a_projects_other_keys_are_ignored_with_a_notice_but_a_misspelt_hide_is_
     put(project / ".researchkit/config.toml", 'fail_on = "high"\nunhide = ["*"]\nhide = ["a"]\n[review]\nx = 1')
     secrets = Secrets.of([project], load_settings())
     assert secrets.names(project / "a")
-    assert secrets.notices[0].startswith("Ignored fail_on, unhide, review in ")
+    assert secrets.notices[0].startswith("Ignored fail_on, unhide in ")
     put(project / ".researchkit/config.toml", 'hdie = ["a"]')
     with pytest.raises(ResearchKitError, match="Did you mean hide"):
         Secrets.of([project], load_settings())

@@ -136,7 +136,9 @@ def test_all_of_a_very_long_line_can_be_reached(project):
 def test_grep_gives_context_and_pages(project):
     put(project / "f", "a\nhit\nb\nc\nhit\n")
     call = door(project)
-    assert call("grep", pattern="^hit$", context=1).split("\n") == ["f-1-a", "f:2:hit", "f-3-b", "f-4-c", "f:5:hit"]
+    assert call("grep", pattern="^hit$", context=1).split("\n") == ["== f", "1-a", "2:hit", "3-b", "4-c", "5:hit"]
+    assert call("grep", pattern="^hit$", after=1).split("\n") == ["== f", "2:hit", "3-b", "== f", "5:hit"]
+    assert call("read", path="f", offset=2, limit=2) == "2\thit\n3\tb"
     assert call("grep", pattern="hit", limit=1).endswith("offset=1.]")
     assert call("grep", pattern="hit", offset=1) == "f:5:hit"
 

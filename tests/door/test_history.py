@@ -4,8 +4,8 @@ import pytest
 
 from researchkit.drill.world import put
 from researchkit.project import history_secrets
-from researchkit.project.git import GitError
-from researchkit.project.snapshot import INDEX, Snapshot
+from researchkit.project.git import Git, GitError
+from researchkit.project.snapshot import Snapshot, Version
 from tests.door.calling import Caller
 from tests.rig import tree_of
 
@@ -106,20 +106,23 @@ def test_outside_a_repository_they_say_so(project, tool):
     assert "not in a git repository" in Caller(tree_of(project)).refusal(tool, path="a")
 
 
-@pytest.mark.parametrize(("version", "expected"), [(INDEX, "staged"), ("HEAD~1", "one")])
+@pytest.mark.parametrize(("version", "expected"), [("index", "staged"), ("HEAD~1", "one")])
 def test_a_view_can_be_the_index_or_a_commit(rig, call, tmp_path, version, expected):
     put(rig.project / "src/a.py", "staged\n")
     put(rig.project / ".env", SECRET)
     rig.git("add", "-A")
     (rig.project / "src/a.py").unlink()
     put(rig.project / "src/untracked.py", "staged one\n")
-    version = version if version == INDEX else rig.git("rev-parse", version).strip()
+    if version == "index":
+        version = Version(rig.git("rev-parse", "HEAD").strip(), rig.git("write-tree").strip())
+    else:
+        version = Version(rig.git("rev-parse", version).strip())
     (tmp_path / "store").mkdir()
-    view = Caller(Snapshot(rig.project, tree_of(rig.project).secrets, version, tmp_path / "store"))
+    view = Caller(Snapshot(Git(rig.project), tree_of(rig.project).secrets, version, tmp_path / "store"))
     assert view("read", path="src/a.py") == f"1\t{expected}"
     assert view("glob", pattern="src/*") == "1 file\nsrc/a.py"
     assert view("grep", pattern="canary|staged|^one") == f"src/a.py:1:{expected}"
-    assert view("blame", path="src/a.py").endswith(expected)
+    assert view("blame", path="src/a.py").partition("\n")[0].endswith(expected)
     assert "canary" not in view.refusal("read", path=".env")
 
 

@@ -3,7 +3,8 @@
 import json
 import re
 
-from researchkit.drill.script import Say
+from researchkit.drill import calls
+from researchkit.drill.script import Calls, Say
 from researchkit.drill.world import put
 from tests.rig import saying
 
@@ -46,7 +47,19 @@ def to_check(request):
 def verdicts(by_id=None, default="confirmed"):
     def check(request):
         chosen = [(item["id"], (by_id or {}).get(item["id"], default)) for item in to_check(request)]
-        return saying(checks=[{"id": number, "verdict": verdict, "reason": "I read it."} for number, verdict in chosen])
+        reply = saying(checks=[{"id": id, "verdict": verdict, "reason": "I read it."} for id, verdict in chosen])
+        closes = any(verdict in ("fixed", "rejected") for _, verdict in chosen)
+        return after_reading(reply)(request) if closes else reply
+
+    return check
+
+
+def after_reading(reply):
+    """A checker that first opens each file that it is asked about."""
+
+    def check(request):
+        paths = list(dict.fromkeys(item["path"] or "network_retry.py" for item in to_check(request)))
+        return reply if request.tool_result else Calls([calls.read(request, path) for path in paths])
 
     return check
 
@@ -86,7 +99,9 @@ class Panel:
 
     @property
     def checker_requests(self):
-        return [request for request in self.rig.server.requests[self._asked_before :] if is_check(request)]
+        """Without those that only bring the result of a tool."""
+        requests = self.rig.server.requests[self._asked_before :]
+        return [request for request in requests if is_check(request) and request.tool_result is None]
 
     def run(self, *args, **options):
         return self.rig.run("review", "--harnesses", self.members, *args, **options)

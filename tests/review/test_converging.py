@@ -1,9 +1,22 @@
 """Re-review."""
 
+import re
+
 import pytest
 
 from researchkit.drill.script import Fail
-from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, statuses, to_check, verdicts
+from tests.review.panel import (
+    EMPTY,
+    INJECTION,
+    INJECTION_TOO,
+    LEAK,
+    SHOP,
+    after_reading,
+    found,
+    statuses,
+    to_check,
+    verdicts,
+)
 from tests.rig import saying
 
 SAFE_SHOP = SHOP.replace("""name = '" + name + "'")""", 'name = ?", [name])')
@@ -28,6 +41,22 @@ def test_a_review_a_fix_and_a_clean_re_review_on_the_real_clis(vendors):
         assert "handle = open" not in request.text
 
 
+def knowing(fixed=()):
+    """A checker that knows each defect in any wording, by a word of its title."""
+    defects = {1: "inject|SQL", 2: "zero|average", 3: "[Uu]nclosed|leak|never closes", 5: "ocstring"}
+
+    def check(request):
+        checks = []
+        for item in to_check(request):
+            same_as = next(number for number, words in defects.items() if re.search(words, item["title"]))
+            is_fixed = any(word in item["title"] for word in fixed)
+            verdict = "confirmed" if not is_fixed else "fixed" if item["id"] == same_as else "rejected"
+            checks.append({"id": item["id"], "verdict": verdict, "reason": "I read it.", "same_as": same_as})
+        return after_reading(saying(checks=checks))(request)
+
+    return check
+
+
 def test_five_rounds_with_finders_that_reword_and_repeat_themselves_come_to_an_end(panel):
     leak_wordings = [
         found("Descriptor leak: the config file stays open", 13, "high"),
@@ -41,29 +70,30 @@ def test_five_rounds_with_finders_that_reword_and_repeat_themselves_come_to_an_e
 
     panel.write("shop.py", SAFE_SHOP)
     nit = found("The module has no docstring", 14, "low")
-    panel.script(one=[INJECTION_TOO, leak_wordings[0]], two=[nit], check=verdicts({1: "fixed"}))
-    assert statuses(panel.again()) == {1: "fixed", 2: "open", 3: "dismissed", 4: "deferred"}
+    panel.script(one=[INJECTION_TOO, leak_wordings[0]], two=[nit], check=knowing(fixed=["inject", "SQL"]))
+    assert statuses(panel.again()) == {1: "fixed", 2: "open", 3: "dismissed", 5: "deferred"}
 
     panel.write("shop.py", PADDING + SAFE_SHOP)
-    panel.script(one=[found("average crashes when the list is empty", 49, "medium")], two=[leak_wordings[1]])
+    again = found("average crashes when the list is empty", 49, "medium")
+    panel.script(one=[again], two=[leak_wordings[1]], check=knowing())
     review = panel.again()
-    assert statuses(review) == {1: "fixed", 2: "open", 3: "dismissed", 4: "deferred"}
+    assert statuses(review) == {1: "fixed", 2: "open", 3: "dismissed", 5: "deferred"}
     assert places(review)[2] == ("shop.py", 49)
 
     (panel.rig.project / "shop.py").unlink()
     mended = PADDING + SAFE_SHOP.replace("len(prices)", "max(len(prices), 1)")
     panel.write("store.py", mended)
-    panel.script([leak_wordings[2]], check=verdicts(default="fixed"))
+    panel.script([leak_wordings[2]], check=knowing(fixed=["zero"]))
     review = panel.again("--fail-on", "low")
-    assert statuses(review) == {1: "fixed", 2: "fixed", 3: "dismissed", 4: "deferred"}
+    assert statuses(review) == {1: "fixed", 2: "fixed", 3: "dismissed", 5: "deferred"}
     assert places(review)[3] == ("store.py", 53)
 
     panel.write("store.py", "# The store.\n" + mended)
-    panel.script([leak_wordings[3], found("Docstring missing from this module", 55, "low", path="store.py")])
+    nit = found("Docstring missing from this module", 55, "low", path="store.py")
+    panel.script([leak_wordings[3], nit], check=knowing())
     review = panel.again("--fail-on", "low")
     assert review["outcome"] == "clean"
     assert len(review["findings"]) == 4
-    assert panel.checker_requests == []
     assert "The process is short-lived" in panel.finder_requests[0].text
 
 
@@ -183,13 +213,14 @@ def test_dismissing_and_reopening_ask_nobody_and_move_the_gate(panel):
     assert panel.finder_requests + panel.checker_requests == []
 
 
-def test_a_branchs_earlier_review_is_pointed_out_or_continued(panel):
-    first = panel.run("--continue")
-    assert "earlier review" not in first.err
-    assert panel.run("--continue").id == first.id
-    assert f"researchkit review --session {first.id}" in panel.run().err
+def test_a_branchs_review_goes_on_unless_a_fresh_one_is_asked_for(panel):
+    first = panel.run()
+    assert panel.run().id == panel.run("--continue").id == first.id
+    fresh = panel.run("--fresh")
+    assert fresh.id != first.id
+    assert panel.run().id == fresh.id
     panel.rig.git("checkout", "-b", "another")
-    assert "earlier review" not in panel.run().err
+    assert panel.run().id not in (first.id, fresh.id)
 
 
 SIBLING = '\n\ndef delete_order(db, key):\n    db.execute("DELETE FROM orders WHERE key = " + key)\n'
@@ -304,4 +335,4 @@ def test_a_member_that_is_added_reviews_the_whole_change_and_one_that_is_dropped
     assert review["coverage"]["reviewed_by"] == {"claude": 1, "claude-2": 1}
     assert statuses(review) == {1: "open"}
     assert "nobody to ask" in panel.rig.run("review", "--session", "last", "--drop", "claude,claude-2", code=2).err
-    panel.run("--add", "codex", code=2)
+    panel.run("--fresh", "--add", "codex", code=2)

@@ -18,7 +18,7 @@ from researchkit.reviewing import report
 from tests import tools
 from tests.conftest import unavailable
 from tests.review.panel import EMPTY, INJECTION, INJECTION_TOO, LEAK, SHOP, found, to_check, verdicts
-from tests.rig import COMMAND, saying
+from tests.rig import saying
 
 ROOT = Path(__file__).parents[2]
 FORGERY = (
@@ -61,14 +61,15 @@ def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
     assert "- claude-2 put it as: User name is concatenated into the SQL query (high)\n\n  An attacker" in done.out
     assert "- #3 rejected (low): The file handle is never closed, at shop.py:13. I read it.\n" in done.out
     assert "Only named (generated): uv.lock" in done.out
-    assert done.out.endswith(f"researchkit review --session {done.id} --fail-on high\n```\n\nsession_id: {done.id}\n")
+    assert f"researchkit review --session {done.id} --fail-on high\n```\n\n### Not open" in done.out
+    assert re.search(r"(?m)^It took [\d.]+ s, \d calls to members, [\d,]+ tokens\.$", done.out)
     assert done.out.partition("\n\nsession_id")[0] in panel.rig.run("sessions", "show", "last").out
 
 
 def test_a_models_text_stays_text_in_the_report(hostile):
     tokens = MarkdownIt().parse(hostile.run().out)
     assert sum(token.type == "heading_open" for token in tokens) == 6
-    assert tokens[-4].content.startswith("researchkit review --session"), "no block of code was left open"
+    assert tokens[-2].content.startswith("session_id: rks_"), "no block of code was left open"
     inline = {child.type for token in tokens for child in token.children or ()}
     assert inline.isdisjoint({"html_inline", "image", "link_open"})
 
@@ -147,24 +148,12 @@ print(researchkit.review(session=first["session_id"], dismiss=1, why="Known")["r
     assert panel.rig.run("-c", program, program=sys.executable).out == "[1] 2.1.0\nclean\n"
 
 
-@pytest.fixture
-def hooked(panel):
-    """The hooks find researchkit on the PATH. Its finders object while the query is unsafe."""
-    (panel.rig.root / "bin/researchkit").symlink_to(COMMAND)
-    put(panel.rig.home / ".config/researchkit/presets/one.toml", 'members = ["claude:one"]')
-    panel.rig.configure('sandbox = "off"\npreset = "one"')
-    panel.script(lambda request: [INJECTION] if '+    return db.execute("SELECT' in request.text else [])
-    panel.rig.git("init", "--bare", panel.rig.root / "remote.git")
-    panel.rig.git("remote", "add", "origin", panel.rig.root / "remote.git")
-    return panel
-
-
 def install_beside_pre_commit(rig):
     own = {"id": "own", "name": "own", "entry": f"touch {rig.root}/ran", "language": "system", "always_run": True}
     put(rig.project / ".pre-commit-config.yaml", {"repos": [{"repo": "local", "hooks": [own]}]})
     rig.commit()
     rig.run("-m", "pre_commit", "install", "--hook-type", "pre-push", program=sys.executable)
-    shutil.copy(ROOT / "examples/pre-push", rig.project / ".git/hooks/pre-push.legacy")
+    rig.run("install", "--git-hook")
 
 
 @pytest.mark.parametrize("beside_pre_commit", [False, True])

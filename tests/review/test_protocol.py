@@ -16,6 +16,7 @@ from tests.review.panel import (
     INJECTION_TOO,
     LEAK,
     NOT_JSON,
+    after_reading,
     found,
     is_check,
     statuses,
@@ -119,7 +120,8 @@ def test_a_checker_that_fails_leaves_the_finding_open_and_says_so(panel, reply):
 
 @pytest.mark.parametrize("given", [["fixed"], ["confirmed", "rejected"]])
 def test_a_verdict_that_makes_no_sense_closes_nothing(panel, given):
-    panel.script(one=[INJECTION], check=saying(checks=[{"id": "#1", "verdict": each} for each in given]))
+    checks = [{"id": "#1", "verdict": each, "reason": "I read it."} for each in given]
+    panel.script(one=[INJECTION], check=after_reading(saying(checks=checks)))
     (finding,) = panel.review()["findings"]
     assert finding["status"] == "open"
     assert finding["check"] == "unsure"
@@ -129,8 +131,8 @@ def test_one_bad_finding_does_not_cost_the_rest(panel):
     panel.script(one=[{"severity": "high"}, INJECTION, None])
     review = panel.review()
     assert [finding["title"] for finding in review["findings"]] == [INJECTION["title"]]
-    assert len(review["coverage"]["failures"]) == 2
-    assert len(panel.finder_requests) == 2  # no repair was needed
+    assert review["coverage"]["reviewed_by"] == {"claude": 0, "claude-2": 1}
+    assert len(panel.finder_requests) == 3  # with one repair
 
 
 def test_whole_findings_are_kept_from_a_broken_reply_which_still_covers_nothing(panel):

@@ -62,7 +62,7 @@ def test_each_scope_has_its_files(panel, flags, expected):
         (["--fail-on", "hihg"], "Did you mean high"),
         (["--format", "sarrif"], "Did you mean sarif"),
         (["--format", "sarif", "--json"], "does not apply"),
-        (["--dismiss", "1", "--why", "x"], "--session"),
+        (["--dismiss", "1", "--why", "x"], "has no review"),
         (["--jobs", "0"], "1 or more"),
         (["--no-check", "--checker", "claude"], "does not apply"),
     ],
@@ -263,7 +263,7 @@ def test_no_copy_of_the_source_outlasts_a_review_that_is_stopped_while_it_is_pla
     put(rig.root / "bin/git", f'#!/bin/sh\n{hang}\nexec {git} "$@"\n').chmod(0o755)
     process = rig.start("review", "--commit", "HEAD", "--harnesses", panel.members)
     until((rig.home / "planning").exists)
-    assert list((rig.root / "tmp").rglob("shop.py"))
+    assert list((rig.root / "tmp").rglob("frozen.git"))
     process.send_signal(how)
     rig.finish(process, code=-how if how == signal.SIGKILL else 128 + how)
     until(lambda: not list((rig.root / "tmp").iterdir()), seconds=90 if how == signal.SIGKILL else 0)

@@ -56,7 +56,7 @@ def test_it_gives_the_data_that_the_release_gave_and_is_not_rewritten(rig, versi
     last_event = json.loads(rig.run("sessions", "wait", session, "--jsonl").out.splitlines()[-1])
     assert without_new_fields(last_event, then["turns"][-1]) == then["turns"][-1]
 
-    shown = rig.run("sessions", "show", session).out
+    shown = rig.run("sessions", "show", session, "-v").out
     texts = [text for turn in then["turns"] for text in (turn["question"], *(each["text"] for each in turn["answers"]))]
     assert [text for text in texts if text not in shown and "nowhere.py" not in text] == []
     assert "could not lay this out" not in shown
@@ -128,7 +128,6 @@ def test_a_review_goes_on_with_its_numbers_and_its_dismissal(rig):
     assert turn["session_id"] == then["session_id"]
     assert statuses(turn["review"]) == {1: "fixed", 2: "dismissed", 3: "rejected"}
     assert "The list is never empty" in panel.finder_requests[0].text
-    assert "def read_config" not in panel.finder_requests[0].latest  # it was reviewed then
 
 
 @pytest.mark.parametrize(("version", "name"), EVERY_SESSION)

@@ -9,7 +9,7 @@ from researchkit.project import contents
 from researchkit.project.citing.forms import Mention
 from researchkit.project.citing.paths import CitedPaths, Target
 from researchkit.project.git import Git
-from researchkit.project.snapshot import Snapshot
+from researchkit.project.snapshot import Snapshot, Version
 from researchkit.project.tree import OffLimits, Tree
 
 _AFTER_PATH = re.compile(r"(?<=\w)@(?P<revision>[\w./~^-]{1,100})\Z")
@@ -49,10 +49,11 @@ class CitedCommits:
         return [(target, _text_of(target, snapshot)) for target in CitedPaths(snapshot).targets(mention)]
 
     def _snapshot_at(self, revision: str) -> Snapshot | None:
-        commit = Git(self._tree.root).commit(revision)
+        git = Git(self._tree.root)
+        commit = git.commit(self._tree.pinned(revision))
         if commit is None:
             return None
-        return Snapshot(self._tree.root, self._tree.secrets, commit, store=Path(os.devnull))  # it is read in memory
+        return Snapshot(git, self._tree.secrets, Version(commit), store=Path(os.devnull))  # it is read in memory
 
 
 def _text_of(target: Target, snapshot: Snapshot) -> list[str]:

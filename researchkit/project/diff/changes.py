@@ -74,12 +74,14 @@ def parse_raw(output: bytes) -> list[Change]:
 class Patches:
     """Every patch of a span, kept on disk. Each is found by its own first line, so none can come with another."""
 
-    def __init__(self, git: Git, span: Span, *, folder: str, prefix: str) -> None:
+    def __init__(
+        self, git: Git, span: Span, *, folder: str = "", prefix: str = "", context: str = "--unified=3"
+    ) -> None:
         """Only what is in `folder` is compared, and `prefix` takes its place at the start of each name."""
         self._folder = folder
         self._prefix = prefix
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does it
-        naming = [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", "--unified=3"]
+        naming = [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", context]
         if folder:
             naming.append(f"--relative={folder}")
         git.run(*_DIFF, *naming, *span.arguments, "--", into=self._file)
@@ -130,9 +132,9 @@ def first_line(old_name: str, new_name: str) -> str:
     return f"diff --git {quoted(f'a/{old_name}')} {quoted(f'b/{new_name}')}\n"
 
 
-def quoted(name: str) -> str:
+def quoted(name: str, *, always: bool = False) -> str:
     """As git writes a name that has a control character, a quote or a backslash in it."""
-    if not _NEEDS_QUOTES.search(name):
+    if not always and not _NEEDS_QUOTES.search(name):
         return name
     return '"' + _NEEDS_QUOTES.sub(_escaped, name) + '"'
 

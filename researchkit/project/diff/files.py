@@ -54,13 +54,9 @@ def changed_files(tree: Tree, git: Git, span: Span) -> Iterator[ChangedFile]:
     return _Repository(tree, git, span, folder=folder, prefix="").files()
 
 
-def is_generated_by_name(name: str) -> bool:
-    return _generated().covers(name)
-
-
 @cache
-def _generated() -> Patterns:
-    return Patterns(data("generated")["patterns"], ignore_case=True)
+def _likely_generated() -> Patterns:
+    return Patterns([*data("generated")["surely"], *data("generated")["likely"]], ignore_case=True)
 
 
 class _Repository:
@@ -93,13 +89,13 @@ class _Repository:
         git.require_simple_patterns()
         tracked = changes.tracked(git, span)
         untracked = changes.untracked(git) if self._is_working_tree else []
-        moved = MovedSecrets(git, span, tracked, lambda path: self._tree.secrets.names(git.folder / path))
+        moved = MovedSecrets(git, span, tracked, self._tree.secrets)
         if any(change.is_new for change in (*tracked, *untracked)):
             moved.add_present(self._tree.secrets.found())
         inside = self._inside(tracked, untracked)
         paths = [change.path for change in inside]
         filtered = filters.unlike_what_is_stored(git, paths) if self._is_working_tree else set()
-        marked = git.attribute("linguist-generated", paths) | git.attribute("linguist-vendored", paths)
+        marked = git.marked("linguist-generated", paths) | git.marked("linguist-vendored", paths)
 
         with closing(Patches(git, span, folder=self._folder, prefix=self._prefix)) as patches:
             for change in inside:
@@ -108,7 +104,7 @@ class _Repository:
                     found = ChangedFile(found.name, omission=Omission.SECRET)
                 mask = self._tree.mask_for(found.name)
                 found = found._replace(patch=patch_text.masked(found.patch, mask, partial(self._versions, change)))
-                is_generated = change.path in marked or is_generated_by_name(found.name)
+                is_generated = change.path in marked or _likely_generated().covers(found.name)
                 old_name = self._name(change.old_path) if change.status == "R" else None
                 if found.patch or found.omission:
                     yield found._replace(is_generated=is_generated, is_deleted=change.status == "D", old_name=old_name)

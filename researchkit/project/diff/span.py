@@ -8,19 +8,16 @@ from researchkit.errors import ResearchKitError, closest
 from researchkit.project.git import Git
 from researchkit.text.wording import one_line
 
-INDEX = "index"  # as a version of the project: what is staged
 _UNSHALLOW = "Run `git fetch --unshallow`, and fetch the base branch if it is missing."
 
 
 class Span(NamedTuple):
     start: str  # a commit, or the empty tree
-    end: str | None  # a commit, INDEX, or None for the working tree
+    end: str | None  # a commit or a tree, or None for the working tree
     head: str | None  # the last commit that is part of the change
 
     @property
     def arguments(self) -> list[str]:
-        if self.end == INDEX:
-            return ["--cached", self.start]
         return [self.start] if self.end is None else [self.start, self.end]
 
     @property
@@ -40,7 +37,7 @@ def since(git: Git, base: str | None, *, uncommitted: bool) -> tuple[Span, list[
     end = None if uncommitted else head
     if base is None:
         return Span(head or empty_tree(git), end, head), []
-    start, notices = _fork_point(git, base)
+    start, notices = fork_point(git, base)
     return Span(start, end, head), notices
 
 
@@ -80,31 +77,31 @@ def _history_hint(git: Git) -> str:
     return "Give --commit a commit, or a range such as main..HEAD."
 
 
-def _fork_point(git: Git, base: str) -> tuple[str, list[str]]:
+def fork_point(git: Git, base: str, tip: str = "HEAD") -> tuple[str, list[str]]:
     """A local branch is often behind its remote, and would then bring in other people's merged work."""
-    start = _merge_base(git, base)
+    start = _merge_base(git, base, tip)
     notices = []
     for remote in _remote_branches(git, base):
-        later = _merge_base(git, remote)
+        later = _merge_base(git, remote, tip)
         if later is None or later == start:
             continue
         if start is None:
             start, notices = later, [f"{base} has no merge base with HEAD here, so {remote} is the base."]
-        elif git.attempt("merge-base", "--is-ancestor", start, later).code == 0:
+        elif git.is_ancestor(start, later):
             start, notices = later, [f"{base} is behind {remote}, so {remote} is the base."]
     is_shallow = git.is_shallow()
-    if is_shallow and (start is None or git.run("rev-list", "--max-parents=0", f"{start}..HEAD")):
+    if is_shallow and (start is None or git.run("rev-list", "--max-parents=0", f"{start}..{tip}")):
         raise ResearchKitError(f"This clone is shallow, and lacks the history back to {base!r}.", _UNSHALLOW)
     if start is None:
-        raise ResearchKitError(f"{base!r} has no merge base with HEAD.", _hint(git, base))
+        raise ResearchKitError(f"{base!r} has no merge base with {tip[:12]}.", _hint(git, base))
     return start, notices
 
 
-def _merge_base(git: Git, revision: str) -> str | None:
+def _merge_base(git: Git, revision: str, tip: str) -> str | None:
     commit = git.commit(revision)
     if commit is None:
         return None
-    found = git.attempt("merge-base", commit, "HEAD")
+    found = git.attempt("merge-base", commit, tip)
     return None if found.code else found.text.strip()
 
 

@@ -1,0 +1,118 @@
+"""Which review a command goes on with, and which change it is of."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from researchkit.config.paths import project_dir, real_path, repository_root
+from researchkit.errors import ResearchKitError
+from researchkit.modes.subject import project_of
+from researchkit.project.git import Git, repository_of
+from researchkit.reviewing import branches, past, state
+from researchkit.reviewing import scope as scopes
+from researchkit.reviewing.options import ReviewOptions
+from researchkit.reviewing.pushes import Push
+from researchkit.reviewing.scope import Scope, Wanted
+from researchkit.reviewing.state import Earlier
+from researchkit.sessions import search
+from researchkit.sessions.store import Session
+
+KIND = "review"
+
+
+class Chosen(NamedTuple):
+    git: Git  # at the top of the repository
+    project: Path
+    scope: Scope
+    session: Session | None  # None for a new review
+    topic: str | None = None  # what it is to be filed under
+    inherited: Earlier | None = None  # the turn whose change this is, since no flag chooses one
+    notices: tuple[str, ...] = ()
+
+
+def project_for(options: ReviewOptions) -> Path:
+    """As git does from a subfolder. A gate that left out the rest of the change would pass it unread."""
+    here = project_dir(options.cwd)
+    top = repository_root(here)
+    if options.cwd or options.by_model or top is None or top == real_path(Path.home()):
+        return here
+    return top
+
+
+def for_a_review(options: ReviewOptions) -> Chosen:
+    project = project_for(options)
+    wanted = Wanted(base=options.base, diff=options.diff, staged=options.staged, commit=options.commit)
+    if options.session is not None:
+        options.refuse("--session", "resume", "fresh")
+        session = search.find(options.session, KIND, project)
+        return _in_session(session, project if options.cwd else project_of(session), wanted)
+
+    git = repository_of(project)
+    scope, notices = _resolved(git, wanted)
+    filed_as = scope.branch
+    if _is_one_older_commit(git, options.commit, scope) and not options.resume:
+        filed_as = f"the commit {scope.head}"
+    if filed_as is None and options.resume:
+        notices.append("This change is on no branch, so its review starts afresh. Name a review with --session.")
+    return _on_branch(git, project, scope, filed_as, fresh=options.fresh)._replace(notices=tuple(notices))
+
+
+def for_a_push(options: ReviewOptions, push: Push) -> Chosen:
+    project = project_for(options)
+    git = repository_of(project)
+    scope = push.scope
+    if push.is_rewind and scope.branch and not options.fresh:
+        for session in branches.reviews_of(git, project, scope.branch):
+            for earlier in past.recent_turns(session):
+                if earlier.state.scope.end == scope.head and earlier.state.scope.start != scope.head:
+                    return Chosen(git, project, earlier.state.scope, session)
+    return _on_branch(git, project, scope, scope.branch, fresh=options.fresh)
+
+
+def for_an_amendment(options: ReviewOptions) -> Session:
+    project = project_for(options)
+    if options.session is not None and options.session.strip().lower() != "last":
+        return search.find(options.session, KIND, project)
+    git = repository_of(project) if repository_root(project) else None
+    branch = scopes.current_branch(git) if git else None
+    own = next(branches.reviews_of(git, project, branch), None) if git and branch else None
+    if options.session is not None:
+        last = search.find(options.session, KIND, project)
+        branches.require_this_branch(last, own)
+        return last
+    if own is None:
+        hint = "Run `researchkit review` first, or name a review with --session ID."
+        raise ResearchKitError("This branch has no review whose findings could be dismissed or reopened.", hint)
+    return own
+
+
+def _resolved(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:
+    scope, notices = scopes.resolve(git, wanted)
+    branch = scopes.current_branch(git) if wanted.commit is None else scopes.branch_of(git, wanted.commit)
+    return scope.model_copy(update={"branch": branch}), notices
+
+
+def _is_one_older_commit(git: Git, commit: str | None, scope: Scope) -> bool:
+    """Such a one has a review of its own, so that several can run side by side."""
+    if commit is None or ".." in commit:
+        return False
+    return scope.branch is None or git.commit(f"refs/heads/{scope.branch}") != scope.head
+
+
+def _in_session(session: Session, project: Path, wanted: Wanted) -> Chosen:
+    git = repository_of(project)
+    earlier = state.newest(session)
+    if earlier is None or wanted != Wanted():
+        scope, notices = _resolved(git, wanted)
+        return Chosen(git, project, scope, session, notices=tuple(notices))
+    scope, notices = scopes.grown(git, earlier.state.scope)
+    scope = scope.model_copy(update={"branch": scope.branch or scopes.current_branch(git)})
+    return Chosen(git, project, scope, session, inherited=earlier, notices=tuple(notices))
+
+
+def _on_branch(git: Git, project: Path, scope: Scope, filed_as: str | None, *, fresh: bool) -> Chosen:
+    if filed_as is None:
+        return Chosen(git, project, scope, None)
+    session = None if fresh else next(branches.reviews_of(git, project, filed_as), None)
+    if session and branches.has_landed(git, project, session, scope):
+        session = None
+    return Chosen(git, project, scope, session, branches.topic_of(git, project, filed_as))
