@@ -7,8 +7,8 @@ from pathlib import Path
 from researchkit.engine.plan import Plan
 from researchkit.engine.submit import OwnedTurn, submit
 from researchkit.engine.turn import ShouldStop, run_turn
+from researchkit.modes.registry import mode_of
 from researchkit.process import programs, signals
-from researchkit.registry import mode_of
 from researchkit.sessions import events
 from researchkit.sessions.events import Listener
 from researchkit.sessions.model import Turn

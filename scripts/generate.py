@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from researchkit.cli.main import cli
 from researchkit.display.documents import SessionDocument, TurnDocument
-from researchkit.registry import MODES, mode_of
+from researchkit.modes.registry import MODES, mode_of
 from researchkit.reviewing.findings import SEVERITIES
 
 ROOT = Path(__file__).parents[1]

@@ -114,7 +114,8 @@ def test_the_documented_mode_runs(rig):
     put(rig.root / "modes/debate.py", example)
     rig.stub("claude", "init(); result('No' if 'Object to this: Yes' in sys.stdin.readline() else 'Yes')")
     program = f"""
-from researchkit import modes, registry
+from researchkit import modes
+from researchkit.modes import registry
 from researchkit.api import calls
 modes.__path__.append({str(rig.root / "modes")!r})
 registry.MODES["debate"] = "researchkit.modes.debate:DEBATE"

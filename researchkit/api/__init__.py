@@ -11,6 +11,7 @@ from researchkit.api import calls, types
 from researchkit.config.paths import project_dir
 from researchkit.display import documents
 from researchkit.display.export import exported
+from researchkit.display.listing import listed
 from researchkit.display.usage import of_all_sessions
 from researchkit.engine import follow
 from researchkit.errors import ResearchKitError
@@ -19,13 +20,13 @@ from researchkit.modes.advisers.decisions import RecordOptions
 from researchkit.modes.advisers.persona import timeline_of
 from researchkit.modes.advisers.standing import STANDING
 from researchkit.modes.ask import ASK, change_seats_of
-from researchkit.registry import mode_of
-from researchkit.sessions.search import Query, find, listing
+from researchkit.modes.registry import mode_of
+from researchkit.sessions.search import Query, find
 from researchkit.sessions.store import Session
 
 
-def ask(question: str, **options: Unpack[types.AskOptions]) -> types.Turn:
-    """One turn of a conversation: every member reads the project and answers."""
+def ask(question: str | None = None, **options: Unpack[types.AskOptions]) -> types.Turn:
+    """One turn of a conversation: every member reads the project and answers. `session` may be of any kind."""
     return calls.run("session", options, question=question)
 
 
@@ -143,17 +144,24 @@ def wait(session: str, *, turn: int | None = None, timeout: float | None = None)
     return calls.concluded(documents.turn_json(found.id, found.header().kind, ended))
 
 
-def cancel(session: str) -> dict[str, Any]:
-    """End a session's running and queued turns. Finished answers are kept."""
+def cancel(session: str, *, member: str | None = None) -> dict[str, Any]:
+    """End a session's running and queued turns, or only one member's part. Finished answers are kept."""
     found = _find(session)
-    return {"session_id": found.id, "cancelled": follow.cancel(found)}
+    numbers = follow.cancel(found) if member is None else follow.let_go(found, member)
+    return {"session_id": found.id, "cancelled": numbers}
 
 
 def list_sessions(
-    *, search: str = "", cwd: str | Path | None = None, since: str | None = None, limit: int | None = None
+    *,
+    search: str = "",
+    cwd: str | Path | None = None,
+    since: str | None = None,
+    limit: int | None = None,
+    kind: str | None = None,
+    branch: str | None = None,
 ) -> list[dict[str, Any]]:
     """Sessions of every kind, newest first."""
-    rows, _ = listing(Query(folder=cwd, search=search, since=since, limit=limit))
+    rows, _ = listed(Query(kind=kind, folder=cwd, search=search, since=since, limit=limit, branch=branch))
     return documents.listing_json(rows)
 
 

@@ -14,7 +14,7 @@ from researchkit.engine.plan import Plan
 from researchkit.engine.preview import preview
 from researchkit.engine.submit import submit
 from researchkit.engine.turn import ShouldStop, never
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.sessions import events
 
 # `researchkit.aio` sets these around a call.

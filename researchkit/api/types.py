@@ -18,6 +18,7 @@ class AskOptions(TypedDict, total=False):
     add: Texts
     drop: Texts
     share: bool
+    retry: bool
     session: str | None
     harnesses: Texts
     preset: str | None
@@ -86,6 +87,7 @@ class ReviewOptions(TypedDict, total=False):
     diff: bool
     staged: bool
     commit: str | None
+    files: Paths
     paths: Paths
     exclude: Paths
     fail_on: Severity | None
@@ -328,6 +330,7 @@ class Summary(TypedDict):
     seat: str
     text: str
     note: str
+    judgment: Literal["rethink", "revise", "ready"] | None
 
 
 class Gate(TypedDict):
@@ -340,6 +343,8 @@ class Review(TypedDict):
     findings: list[Finding]
     coverage: Coverage
     summaries: list[Summary]
+    judgment: Literal["rethink", "revise", "ready"] | None
+    files: dict[str, str]
     scope: str
     folder: str
     rules: list[str]
@@ -395,4 +400,6 @@ class Session(TypedDict):
     updated_at: str
     turn_count: int
     seats: list[Seat]
+    about: str | None
+    conversations: list[str]
     turns: list[Turn]

@@ -26,6 +26,8 @@ def ask(ctx: click.Context, /, **flags: Any) -> int:
     \b
       researchkit ask "Is the retry policy sound?"
       researchkit ask "What if I drop the cap?" --session last
+      researchkit ask "Why is finding 2 high?" --session rks_3f9a --only codex
+      researchkit ask --retry
       researchkit ask "Review this" --diff --harnesses claude,codex
       researchkit ask --list
     """
@@ -35,9 +37,9 @@ def ask(ctx: click.Context, /, **flags: Any) -> int:
     if flags["interactive"]:
         from researchkit.cli.chat import Chat  # a command of its own, which needs a line editor
 
-        options.refuse_others(ctx, "-i", *(flags.keys() - {"detach", "dry_run", "as_json", "as_jsonl"}))
+        options.refuse_others(ctx, "-i", *(flags.keys() - {"retry", "detach", "dry_run", "as_json", "as_jsonl"}))
         return Chat(asking.options_from(ASK, flags)).run()
-    if flags["session"] and (flags["add"] or flags["drop"]) and not flags["words"]:
+    if flags["session"] and (flags["add"] or flags["drop"]) and not (flags["words"] or flags["retry"]):
         options.refuse_others(ctx, "no question", "session", "add", "drop", "as_json")
         return _change_seats(flags)
     return asking.ask(ASK, flags)

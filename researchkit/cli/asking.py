@@ -15,9 +15,9 @@ from researchkit.engine.submit import submit
 from researchkit.errors import ResearchKitError
 from researchkit.modes.mode import MARKDOWN, AnyMode, Mode, OptionsT
 from researchkit.modes.options import AskingOptions
+from researchkit.modes.registry import mode_of
 from researchkit.process import signals
 from researchkit.project.attachments import read_stdin, stdin_has_data
-from researchkit.registry import mode_of
 from researchkit.sessions import events
 from researchkit.sessions.model import Turn
 from researchkit.sessions.store import Session
@@ -126,8 +126,11 @@ def _detach(plan: Plan, output: Output) -> int:
 def run_on_screen(plan: Plan, output: Output, end: Callable[[Screen, Turn], None] = Screen.conclude) -> Finished:
     with signals.deferred() as interrupt:
         owned = submit(plan)
-        screen = Screen(owned.session.id, plan.kind, output)
-        turn = worker.run_here(owned, screen, interrupt)
+        screen = Screen(owned.session, plan.kind, output)
+        with screen.with_its_key():
+            turn = worker.run_here(owned, screen, interrupt)
+        if not interrupt():
+            screen.notify_if_long(turn)
         end(screen, turn)
         screen.close(interrupt)
     return Finished(owned.session, exit_code(plan.kind, turn, interrupt.number))

@@ -22,6 +22,7 @@ from researchkit.sessions.store import Session
 _COMMANDS = {
     "/only": "SEAT QUESTION   ask one member",
     "/share": "[QUESTION]     show members each other's last answers",
+    "/retry": "               put the last question again to those who did not answer",
     "/file": "PATH            attach a file to the next question",
     "/diff": "[REF]           attach uncommitted work, or the branch since REF",
     "/verdict": "[CHAIR]      have a chair judge the last turn",
@@ -91,6 +92,9 @@ class Chat:
             case "/share":
                 self._opened()
                 return self._ask(rest or _CROSS_EXAMINE, share=True)
+            case "/retry":
+                again = AskOptions(session=self._opened().id, retry=True, timeout=self._next.timeout)
+                return asking.run_on_screen(ASK.plan(again), Output(), end=Screen.result).exit_code
             case "/file":
                 self._attach(context_files=[*self._next.context_files, rest.strip("'\"")])
             case "/diff":

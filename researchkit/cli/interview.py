@@ -56,7 +56,7 @@ def _take_up(flags: asking.Flags, *, is_inline: bool) -> int:
         raise ResearchKitError("The adviser has asked nothing yet.", 'Try again with --answer "Go on".', exit_code=1)
     if is_inline:
         return _inline(None, session, None)
-    screen = Screen(session.id, INTERVIEW.kind, asking.output_from(INTERVIEW, flags))
+    screen = Screen(session, INTERVIEW.kind, asking.output_from(INTERVIEW, flags))
     screen.conclude(turn)
     screen.close(never)
     return 0

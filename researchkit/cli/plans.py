@@ -1,7 +1,7 @@
 """A dry run as Markdown."""
 
 from researchkit.engine.preview import PlannedAttachment, PlannedMember, Preview
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.text.markdown import listed
 from researchkit.text.wording import paragraphs
 

@@ -15,7 +15,7 @@ from researchkit.reviewing import choosing, pushes
 from researchkit.reviewing.mode import REVIEW
 from researchkit.reviewing.options import ReviewOptions
 
-_NOT_IN_A_PUSH = ("base", "diff", "staged", "commit", "session", "dismiss", "why", "reopen", "detach")
+_NOT_IN_A_PUSH = ("files", "base", "diff", "staged", "commit", "session", "dismiss", "why", "reopen", "detach")
 _IF_IT_HANGS_UP = "If the remote hangs up meanwhile, push again: this review is kept, so that costs nothing."
 
 
@@ -35,6 +35,7 @@ def review(**flags: Any) -> int:
     \b
       researchkit review
       researchkit review "the retry logic" --staged --fail-on high
+      researchkit review --file plan.md
       researchkit review --dismiss 2 --why "Callers never pass None"
     """
     return _before_a_push(flags) if flags["pre_push"] else asking.ask(REVIEW, flags)

@@ -4,25 +4,30 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from researchkit.cli import streams
 from researchkit.config import log
 from researchkit.config.vendors import vendors
-from researchkit.display import documents, markdown
+from researchkit.display import documents, going_on, markdown
+from researchkit.engine import follow
 from researchkit.errors import Kind
 from researchkit.modes.mode import MARKDOWN
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
+from researchkit.process import signals
 from researchkit.sessions import events
 from researchkit.sessions.events import Event
-from researchkit.sessions.model import SEATS_ROUND, Answer, Turn
+from researchkit.sessions.model import SEATS_ROUND, Answer, Turn, now
+from researchkit.sessions.store import Session
 
 if TYPE_CHECKING:
     from researchkit.cli.terminal import Rows
 
 Form = Literal["text", "json", "jsonl"]
 HEARTBEAT = 30.0  # seconds; an agent's shell gives up on a command that stays silent
+LONG_TURN = 30.0  # seconds
 _FRAME = 0.1
 _LAST_WORDS = 0.4  # how long an interrupted command waits for a reader that has stopped reading
 
@@ -55,8 +60,14 @@ def print_result(kind: str, turn: Turn, *, whole: bool = False) -> None:
 class Screen:
     """A listener. Its public methods only queue work, and may be called from any thread."""
 
-    def __init__(self, session_id: str, kind: str, output: Output) -> None:
-        self._id = session_id
+    def __init__(self, session: Session, kind: str, output: Output) -> None:
+        self._session = session
+        self._id = session.id
+        self._opened_at = now()
+        self._turn = 0
+        self._seats: list[str] = []
+        self._has_an_answer = False
+        self._has_a_key = False
         self._kind = kind
         self._mode = mode_of(kind)
         self._form = output.form
@@ -90,6 +101,8 @@ class Screen:
             self.notice(f"session_id: {self._id}")
         elif self._form == "text":
             self.result(turn)
+            for line in going_on.commands(self._session, self._kind, turn):
+                self._print(partial(streams.err if self._mode.is_for_programs else streams.out, line))
             self._print(partial(streams.out, f"session_id: {self._id}"))
         else:
             self._print(partial(print_document, documents.turn_json(self._id, self._kind, turn), self._form))
@@ -107,6 +120,24 @@ class Screen:
             self.notice("It was cancelled before it had its result.")
         if advice := _about_missing_clis(turn):
             self.notice(advice)
+
+    def with_its_key(self) -> AbstractContextManager[None]:
+        """In a pipeline or a hook, the key would also end the other programs."""
+        self._has_a_key = all(map(streams.is_terminal, (0, streams.STDOUT, streams.STDERR)))
+        return signals.on_quit(lambda: self._tasks.put(self._let_go)) if self._has_a_key else nullcontext()
+
+    def _slow_seats(self) -> list[str]:
+        """Those that the turn can go on without."""
+        still_answering = [seat for seat in self._progress.busy if seat in self._seats]
+        return still_answering if self._has_a_key and self._has_an_answer else []
+
+    def _let_go(self) -> None:
+        follow.ask_to_let_go(self._session, self._turn, self._slow_seats())
+
+    def notify_if_long(self, turn: Turn) -> None:
+        """Whoever waits that long has turned to something else."""
+        if turn.finished_at and turn.finished_at >= self._opened_at and (turn.seconds or 0) > LONG_TURN:
+            self._print(partial(streams.notify, f"researchkit: {self._id} has ended"))
 
     def close(self, interrupted: Callable[[], bool]) -> None:
         self._tasks.put(None)
@@ -141,6 +172,11 @@ class Screen:
                 self._began[event.seat] = at
             if isinstance(event, events.Activity) and (before is None or before.doing != event.doing):
                 self._tell_a_pipe_of_trouble(event)
+        elif isinstance(event, events.Started):
+            self._turn = event.turn
+            self._seats = event.seats
+        elif isinstance(event, events.AnswerStored) and event.answer.status == "answered":
+            self._has_an_answer = True
         self._progress(event)
 
     def _tell_a_pipe_of_trouble(self, event: events.Activity) -> None:
@@ -170,13 +206,14 @@ class Screen:
                 streams.err(f"Part of this could not be shown. See: researchkit sessions show {self._id} --json")
 
     def _show_progress(self) -> None:
-        now = time.monotonic()
-        rows = {seat: (now - self._began[seat], busy) for seat, busy in self._progress.busy.items()}
+        moment = time.monotonic()
+        rows = {seat: (moment - self._began[seat], busy) for seat, busy in self._progress.busy.items()}
         if self._rows is None:
             doings = [f"{seat} {busy.doing} ({seconds:.0f} s)" for seat, (seconds, busy) in rows.items()]
             streams.err(f"{self._id} is still running: {'; '.join(doings) or 'waiting'}")
         elif rows:
-            self._rows.draw(rows)
+            slow = self._slow_seats()
+            self._rows.draw(rows, hint=f"Ctrl-\\ goes on without {', '.join(slow)}" if slow else "")
 
 
 def _about_missing_clis(turn: Turn) -> str | None:

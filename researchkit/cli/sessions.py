@@ -10,12 +10,13 @@ from researchkit.cli.screen import Screen
 from researchkit.config.paths import project_dir
 from researchkit.display import documents, markdown, tables, usage
 from researchkit.display.export import exported
+from researchkit.display.listing import listed
 from researchkit.display.usage import of_all_sessions
 from researchkit.engine import follow
 from researchkit.engine.vendor_copies import remove_sessions
 from researchkit.errors import ResearchKitError, suggest
+from researchkit.modes.registry import mode_of
 from researchkit.process import signals
-from researchkit.registry import mode_of
 from researchkit.sessions import removal, search
 from researchkit.sessions.events import Progress
 from researchkit.sessions.model import ModeData, Turn
@@ -36,7 +37,7 @@ def sessions() -> None:
 
 
 def print_listing(query: search.Query, *, as_json: bool) -> int:
-    rows, notices = search.listing(query)
+    rows, notices = listed(query)
     for notice in notices:
         streams.err(notice)
     if as_json:
@@ -46,7 +47,7 @@ def print_listing(query: search.Query, *, as_json: bool) -> int:
     else:
         streams.err(
             "No session matches."
-            if query.search or query.folder or query.since
+            if query._replace(kind=None, limit=None) != search.Query() or query.kind not in (None, "session")
             else 'No sessions yet. Start one: researchkit ask "QUESTION"'
         )
     return 0
@@ -59,13 +60,26 @@ def _open(reference: str, cwd: str | None) -> Session:
 
 @sessions.command("list")
 @click.option("--search", "words", metavar="TEXT", default="", help="Only those with all of these words, in any order.")
+@click.option("--kind", metavar="KIND", help="Only those of this command, such as review, ask or council.")
+@click.option("--branch", metavar="NAME", help="Only those that were on this branch.")
 @options.since
 @click.option("--limit", metavar="N", type=int, help="Only the newest N.")
 @options.within
 @options.as_json
-def list_sessions(words: str, since: str | None, limit: int | None, cwd: str | None, as_json: bool) -> int:
+def list_sessions(
+    *,
+    words: str,
+    kind: str | None,
+    branch: str | None,
+    since: str | None,
+    limit: int | None,
+    cwd: str | None,
+    as_json: bool,
+) -> int:
     """List sessions of every kind, newest first."""
-    return print_listing(search.Query(folder=cwd, search=words, since=since, limit=limit), as_json=as_json)
+    return print_listing(
+        search.Query(kind=kind, folder=cwd, search=words, since=since, limit=limit, branch=branch), as_json=as_json
+    )
 
 
 @sessions.command()
@@ -112,6 +126,10 @@ def show(
         turns = [turn for turn in turns if turn.turn > with_a_result[-1].turn]
     for turn in turns:
         _print_turn(session, header.kind, turn, member)
+    if header.about:
+        streams.out(f"This conversation is about {header.about}.")
+    if conversations := search.conversations_about(header):
+        streams.out(f"It was asked about in {', '.join(conversations)}.")
     streams.out(f"session_id: {session.id}")
     return 1 if damage else 0
 
@@ -172,8 +190,10 @@ def wait(reference: str, cwd: str | None, number: int | None, timeout: float | N
     header = session.header()
     number = session.turn_number(number)
     with signals.deferred() as interrupt:
-        screen = Screen(session.id, header.kind, asking.output_from(mode_of(header.kind), flags))
-        turn = follow.follow(session, number, screen, timeout, interrupt)
+        screen = Screen(session, header.kind, asking.output_from(mode_of(header.kind), flags))
+        with screen.with_its_key():
+            turn = follow.follow(session, number, screen, timeout, interrupt)
+        screen.notify_if_long(turn)
         if turn.status == "running":
             screen.notice(f"Still running. Wait again, or end it with: researchkit sessions cancel {session.id}")
         screen.conclude(turn)
@@ -183,15 +203,19 @@ def wait(reference: str, cwd: str | None, number: int | None, timeout: float | N
 
 @sessions.command()
 @options.session_id
+@click.option("--member", metavar="SEAT", help="Let go of only this member. The turn goes on without it.")
 @options.as_json
-def cancel(reference: str, cwd: str | None, as_json: bool) -> None:
+def cancel(reference: str, cwd: str | None, member: str | None, as_json: bool) -> None:
     """End a session's running and queued turns. Finished answers are kept."""
 
     session = _open(reference, cwd)
-    numbers = follow.cancel(session)
+    numbers = follow.cancel(session) if member is None else follow.let_go(session, member)
     if as_json:
         return streams.out_json({"session_id": session.id, "cancelled": numbers})
-    streams.err(f"Cancelled {', '.join(f'turn {n}' for n in numbers)}." if numbers else "Nothing was running.")
+    if member is None:
+        streams.err(f"Cancelled {', '.join(f'turn {n}' for n in numbers)}." if numbers else "Nothing was running.")
+    else:
+        streams.err(f"Turn {numbers[0]} goes on without {member}." if numbers else f"{member} was not running.")
     return streams.out(f"session_id: {session.id}")
 
 

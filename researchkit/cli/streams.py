@@ -35,6 +35,12 @@ def err(text: str) -> None:
     write(STDERR, without_commands(inert(text)) + "\n")
 
 
+def notify(text: str) -> None:
+    """A desktop notification where the terminal has them (OSC 9), and its bell."""
+    if is_terminal(STDERR):
+        write(STDERR, f"\x1b]9;{inert(text)}\x1b\\\a")
+
+
 def out_json(value: object) -> None:
     write(STDOUT, as_json(value, indent=2) + "\n")
 

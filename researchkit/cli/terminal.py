@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.markdown import Markdown, TableElement
 from rich.rule import Rule
@@ -67,10 +67,10 @@ class Rows:
         self._console = Console(stderr=True)
         self._live: Live | None = None
 
-    def draw(self, rows: Mapping[str, tuple[float, Busy]]) -> None:
+    def draw(self, rows: Mapping[str, tuple[float, Busy]], hint: str = "") -> None:
         """Each seat's elapsed seconds, what it is doing, and under that its newest lines."""
         width = max(self._console.width - 28, 10)
-        lines_each = min(_NEWEST_LINES, (self._console.height - 2) // len(rows) - 1)
+        lines_each = min(_NEWEST_LINES, (self._console.height - 3) // len(rows) - 1)
         grid = Table.grid(padding=(0, 2))
         for _ in range(3):
             grid.add_column(no_wrap=True)
@@ -86,7 +86,7 @@ class Rows:
             if self._live is None:
                 self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
                 self._live.start()
-            self._live.update(grid, refresh=True)
+            self._live.update(Group(grid, Text(hint, style="dim")) if hint else grid, refresh=True)
 
     def _newest_lines(self, text: str, width: int, count: int) -> list[Text]:
         wrapped = Text(inert(text), style="dim").wrap(self._console, width)

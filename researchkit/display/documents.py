@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from researchkit.errors import Problem
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.sessions.events import AnswerStored, Event
 from researchkit.sessions.model import Answer, Header, Seat, Status, Turn
-from researchkit.sessions.search import Summary
+from researchkit.sessions.search import Summary, conversations_about
 
 Json = dict[str, Any]  # on its way out of the program
 
@@ -39,6 +39,8 @@ class SessionDocument(BaseModel):
     updated_at: str
     turn_count: int
     seats: list[Seat]
+    about: str | None  # the session that this conversation began from
+    conversations: list[str]  # those that began from this one
 
 
 def turn_json(session_id: str, kind: str, turn: Turn) -> Json:
@@ -59,7 +61,8 @@ def turn_json(session_id: str, kind: str, turn: Turn) -> Json:
 
 
 def header_json(header: Header) -> Json:
-    return SessionDocument.model_validate(dict(header)).model_dump()
+    conversations = conversations_about(header)
+    return SessionDocument.model_validate(dict(header) | {"conversations": conversations}).model_dump()
 
 
 def session_json(header: Header, turns: Iterable[Turn]) -> Json:

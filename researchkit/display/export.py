@@ -12,7 +12,7 @@ from researchkit.config.paths import bundled_dir, sessions_dir
 from researchkit.display import literals, markdown, tables
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.modes.mode import MARKDOWN
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.sessions.model import Answer, Header, Turn
 from researchkit.sessions.store import Session
 from researchkit.text.escaping import inert

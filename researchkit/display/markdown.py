@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from researchkit.display import markup
 from researchkit.modes.mode import MARKDOWN, not_laid_out
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.sessions.events import Busy
 from researchkit.sessions.model import Answer, Turn
 from researchkit.text.markdown import closed, fitted

@@ -33,11 +33,14 @@ def sessions(rows: Sequence[Summary], *, with_kind: bool, width: int | None = No
         "UPDATED": [local_time(row.updated_at) for row in rows],
         "TURNS": [str(row.turn_count) for row in rows],
         "STATUS": [row.status for row in rows],
+        "OPEN": ["" if row.open_findings is None else str(row.open_findings) for row in rows],
         "FOLDER": [one_line(os.path.basename(row.cwd), 20) if width else row.cwd for row in rows],
         "QUESTION": [row.title for row in rows],
     }
     if not with_kind:
         del columns["KIND"]
+    if not any(columns["OPEN"]):
+        del columns["OPEN"]
     if width:
         _narrow(columns, rows, width)
     heading, *lines = table([list(columns), *zip(*columns.values(), strict=True)], width).split("\n")

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from researchkit.display.tables import table
 from researchkit.errors import ResearchKitError
 from researchkit.modes.mode import Credit
-from researchkit.registry import mode_of
+from researchkit.modes.registry import mode_of
 from researchkit.sessions import ages, search
 from researchkit.sessions.model import Answer, Usage
 from researchkit.sessions.store import Session

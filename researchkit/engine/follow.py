@@ -3,11 +3,12 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from researchkit.config import private
 from researchkit.engine.turn import ShouldStop, never
+from researchkit.errors import ResearchKitError, suggest
 from researchkit.sessions import events, locks
 from researchkit.sessions.events import Event, Listener
 from researchkit.sessions.model import Turn
@@ -53,10 +54,42 @@ def cancel(session: Session) -> list[int]:
     return numbers
 
 
+def let_go(session: Session, member: str) -> list[int]:
+    """End one member's calls in the running turn, which goes on. Returns that turn's number, if there were any."""
+    seat = member.lower()
+    turn = session.turn(min(session.live_turns(), default=session.turn_number(None)))
+    known = [*(each.seat for each in session.header().active), *(answer.seat for answer in turn.answers)]
+    if seat not in known:
+        raise ResearchKitError(f"There is no seat {member!r} in this session.", suggest(member, dict.fromkeys(known)))
+
+    def running() -> set[str]:
+        """A checker's calls are named after its seat."""
+        answers = session.turn(turn.turn).answers
+        return {each.seat for each in answers if each.status == "running" and f"{each.seat}.".startswith(f"{seat}.")}
+
+    seats = running()
+    ask_to_let_go(session, turn.turn, seats)
+    deadline = time.monotonic() + _CANCEL_WAIT
+    while (
+        any(session.let_go_mark(turn.turn, each).exists() for each in seats & running()) and time.monotonic() < deadline
+    ):
+        time.sleep(_POLL)
+    return [turn.turn] if seats else []
+
+
+def ask_to_let_go(session: Session, number: int, seats: Iterable[str]) -> None:
+    for seat in seats:
+        _leave(session.let_go_mark(number, seat))
+
+
 def ask_to_stop(session: Session, number: int) -> None:
+    _leave(session.live(number, "cancel"))
+
+
+def _leave(mark: Path) -> None:
     """A mark, unlike a pid, cannot hit another process."""
     try:
-        private.write(session.live(number, "cancel"), "", durable=False)
+        private.write(mark, "", durable=False)
     except OSError as error:
         raise storage_error(error) from None
 

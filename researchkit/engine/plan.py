@@ -12,8 +12,19 @@ from researchkit.config.settings import DEFAULT_TIMEOUT, load_settings
 from researchkit.engine.models import billing_warnings
 from researchkit.engine.seating import Seating
 from researchkit.errors import Kind, Problem, ResearchKitError
-from researchkit.project.git import checkout_of
-from researchkit.sessions.model import SEATS_ROUND, Answer, Attached, Header, ModeData, Policy, Seat, Turn, now
+from researchkit.project.git import Checkout, checkout_of
+from researchkit.sessions.model import (
+    SEATS_ROUND,
+    Answer,
+    Attached,
+    Background,
+    Header,
+    ModeData,
+    Policy,
+    Seat,
+    Turn,
+    now,
+)
 from researchkit.sessions.store import Files, Session
 from researchkit.text.wording import one_line
 
@@ -39,6 +50,11 @@ class Plan:
     seating: Seating
     policy: Policy
     prompt: str | None = None  # sent in place of the question
+    background: Background | None = None
+    retry_of: int | None = None
+    about: str | None = None
+    title: str | None = None  # in place of the first question
+    checkout: Checkout | None = None  # that the turn is about, in place of the project's own
     quorum: int | None = None
     task: BaseModel | None = None  # what else the mode needs when the turn runs, perhaps in another process
     materials: Files = field(default_factory=dict)  # files that the mode keeps for itself
@@ -58,6 +74,7 @@ class Plan:
         changes = {
             "cwd": self.policy.root or str(subject.cwd),
             "added_dirs": list(dict.fromkeys([*before.added_dirs, *subject.added_dirs])),
+            "title": one_line(self.title or before.title, 200),
             "topic": self.topic or before.topic,
             "seats": self.seating.applied_to(before.seats),
         }
@@ -66,11 +83,13 @@ class Plan:
         asked = self.seating.asked_among(header.seats)
         if self.quorum is not None and not 0 < self.quorum <= len(asked):
             raise ResearchKitError(f"--quorum cannot be {self.quorum}.", f"Give 1 to {len(asked)}.")
-        checkout = checkout_of(subject.cwd)
+        checkout = self.checkout or checkout_of(subject.cwd)
         turn = Turn(
             turn=header.turn_count + 1,
             question=subject.question,
             prompt=self.prompt,
+            background=self.background,
+            retry_of=self.retry_of,
             cwd=str(subject.cwd),
             started_at=now(),
             branch=checkout.branch,
@@ -93,6 +112,7 @@ class Plan:
             cwd=str(self.subject.cwd),
             title=one_line(self.subject.question, 200),
             topic=self.topic,
+            about=self.about,
             created_at=now(),
             updated_at=now(),
         )

@@ -14,7 +14,7 @@ from researchkit.project import contents
 from researchkit.project.attachments import MAX_INPUT
 from researchkit.project.tree import OffLimits, Tree
 from researchkit.sessions.model import Answer, Memory, Policy
-from researchkit.text.wording import counted
+from researchkit.text.wording import counted, paragraphs
 
 _FRAMING = 2000  # characters kept free for what is put around a transcript
 _GONE = "gone"
@@ -56,7 +56,7 @@ def system_prompt(policy: Policy, workspace: Workspace) -> str:
 def brief(call: Call, workspace: Workspace, memory: Memory, *, limit: int) -> Briefing:
     """`memory` says what the vendor's session knows. `limit` is the most characters that it can be sent."""
     session = workspace.session
-    number = workspace.turn.turn
+    number = workspace.turn.retry_of or workspace.turn.turn  # a question that is put again has the past that it had
     policy = call.policy
     reads_project = policy.access == "project"
     notes = []
@@ -85,7 +85,9 @@ def brief(call: Call, workspace: Workspace, memory: Memory, *, limit: int) -> Br
         changed_files=changed,
         lens=policy.lenses[call.lens] if call.lens else None,
         compared=policy.compared,
-        question=transcript.spelt_out(call.prompt, call.attachments),
+        question=paragraphs(
+            transcript.background_of(workspace.turn, call.seat), transcript.spelt_out(call.prompt, call.attachments)
+        ),
         schema=replies.schema_of(call.shape),
     )
     text = message(transcript=None, left_out=None)
@@ -95,6 +97,8 @@ def brief(call: Call, workspace: Workspace, memory: Memory, *, limit: int) -> Br
 
     room = min(transcript.MAX_TRANSCRIPT, limit - len(text) - _FRAMING)
     earlier, left_out = transcript.of_turns(session, missed, seat=call.seat, room=room)
+    if not earlier and not left_out:
+        return Briefing(text, notes, files, shared, transcript_size=0)
     about_it = [f"Briefed on {counted(len(missed), 'earlier turn')} from the transcript."]
     if left_out:
         about_it.append(f"Left out of its briefing: {left_out}.")

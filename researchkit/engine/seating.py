@@ -18,6 +18,7 @@ from researchkit.sessions.model import Header, Seat
 
 @dataclass(frozen=True, kw_only=True)
 class Seating:
+    inherited: Sequence[Seat] = ()  # those that a new session begins with, under the names that they had
     join: Sequence[Member] = ()
     drop: Sequence[str] = ()
     only: Sequence[str] | None = None  # the seats that are asked; by default all
@@ -26,6 +27,7 @@ class Seating:
 
     def applied_to(self, seats: Sequence[Seat]) -> list[Seat]:
         """The session's seats afterwards. One that is dropped stays, as retired."""
+        seats = seats or self.inherited
         _require_seated(self.drop, seats)
         after = [seat.model_copy(update={"retired": True}) if seat.seat in self.drop else seat for seat in seats]
         for member in self.join:

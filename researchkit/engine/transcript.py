@@ -32,6 +32,12 @@ def spelt_out(question: str, attachments: Sequence[Attached], *, with_texts: boo
     return prompt("question", question=question, attachments=attachments, prefix=ATTACHMENT, with_texts=with_texts)
 
 
+def background_of(turn: Turn, seat: str) -> str:
+    if turn.background is None:
+        return ""
+    return prompt("background", background=turn.background, seat=seat, is_frozen=turn.policy.frozen is not None)
+
+
 def of_turns(session: Session, numbers: Sequence[int], *, seat: str, room: int) -> Transcript:
     """The first of these turns, and as many of the newest as fit in `room` characters."""
     first, *later = numbers
@@ -42,6 +48,8 @@ def of_turns(session: Session, numbers: Sequence[int], *, seat: str, room: int) 
             turn = session.turn(number)
         except ResearchKitError:
             gaps.append(f"turn {number}, which is damaged")
+            continue
+        if turn.retry_of and not _answer_by(turn, seat):  # it has had that question already
             continue
         allowed = room
         if later and not kept:  # the newest turns need room too
@@ -64,12 +72,15 @@ def _range_of_turns(first: int, last: int) -> str:
 
 
 def _whole_turn(turn: Turn, seat: str) -> str:
-    return _turn_text(turn, spelt_out(turn.prompt or turn.question, turn.attachments), _answer_by(turn, seat))
+    question = spelt_out(turn.prompt or turn.question, turn.attachments)
+    return _turn_text(turn, paragraphs(background_of(turn, seat), question), _answer_by(turn, seat))
 
 
 def _shortened_turn(turn: Turn, seat: str, *, most: int) -> str:
     question = spelt_out(turn.prompt or turn.question, turn.attachments, with_texts=False)
-    return _turn_text(turn, cut(question, most), cut(_answer_by(turn, seat), most))
+    return _turn_text(
+        turn, paragraphs(cut(background_of(turn, seat), most), cut(question, most)), cut(_answer_by(turn, seat), most)
+    )
 
 
 def _answer_by(turn: Turn, seat: str) -> str:
@@ -104,6 +115,12 @@ def latest_answers(session: Session, *, before: int, seats: set[str]) -> list[An
             if answer.seat in seats:
                 latest.setdefault(answer.seat, answer)
     return list(latest.values())
+
+
+def answers_to(session: Session, turn: Turn) -> list[Answer]:
+    """Each seat's newest answer to this turn's question, however often that has been put."""
+    tries = [*map(session.turn, range(turn.retry_of or turn.turn, turn.turn)), turn]
+    return list({answer.seat: answer for each in tries for answer in each.seat_answers}.values())
 
 
 def shuffled(answers: Iterable[Answer]) -> dict[str, Answer]:

@@ -28,6 +28,7 @@ from researchkit.text.wording import counted
 
 POLL = 0.05  # seconds between looks at the queue, the cancel mark and the caller's wish to stop
 LASTING = (Kind.NOT_INSTALLED, Kind.AUTH, Kind.QUOTA, Kind.MODEL, Kind.UNSAFE)  # another call would end the same way
+LET_GO = "It was let go before it had answered."
 
 OnAnswer = Callable[[Answer], Awaitable[None]]
 Rounds = Callable[["RunningTurn"], Awaitable[Status]]
@@ -46,6 +47,7 @@ class RunningTurn:
         self.stored = owned.turn
         self._recorder = recorder
         self._context: TurnContext | None = None
+        self._scopes: dict[str, list[anyio.CancelScope]] = {}  # of the calls under way, by seat
         self._saved: Turn | None = None
 
     def calls_to_seats(self, shape: type[BaseModel] | None = None) -> list[Call]:
@@ -95,22 +97,36 @@ class RunningTurn:
 
         async def make(call: Call) -> None:
             member = MemberRun(context, call)
+            scope = anyio.CancelScope()
+            self._scopes.setdefault(call.seat, []).append(scope)
             try:
-                async with room:
-                    if problem := lasting.get(call.member):
-                        deliver(call, member.not_asked(problem), None)
-                    else:
-                        await member.run(partial(deliver, call))
+                with scope:
+                    async with room:
+                        if problem := lasting.get(call.member):
+                            deliver(call, member.not_asked(problem), None)
+                        else:
+                            await member.run(partial(deliver, call))
             finally:
                 if call.placeholder.place not in answers:
-                    keep(member.cancelled([f"The quorum of {quorum} was reached first."] if has_quorum() else []))
+                    reasons = {LET_GO: scope.cancel_called, f"The quorum of {quorum} was reached first.": has_quorum()}
+                    keep(member.cancelled([reason for reason, holds in reasons.items() if holds]))
 
         async with anyio.create_task_group() as tasks:
             for call in calls:
                 tasks.start_soon(make, call)
+        self._scopes.clear()
         if quorum and not has_quorum():
             self.notice(f"The quorum of {quorum} was not reached: {counted(answered(), 'member')} answered.")
         return [answers[call.placeholder.place] for call in calls]
+
+    def let_go_of_marked_seats(self) -> None:
+        """Their calls end as cancelled, and the turn goes on."""
+        for seat, scopes in self._scopes.items():
+            mark = self.session.let_go_mark(self.stored.turn, seat)
+            if os.path.exists(mark):
+                mark.unlink(missing_ok=True)
+                for scope in scopes:
+                    scope.cancel()
 
     def report(self, result: BaseModel, state: BaseModel | None = None) -> None:
         """The mode's result so far. Its fields become fields of the JSON output. `state` is only stored."""
@@ -205,6 +221,7 @@ async def _until_stopped(turn: RunningTurn, rounds: Rounds, should_stop: ShouldS
 
     async def watch() -> None:
         while not should_stop() and not os.path.exists(cancel_mark):
+            turn.let_go_of_marked_seats()
             await anyio.sleep(POLL)
         tasks.cancel_scope.cancel()
 

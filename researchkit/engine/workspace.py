@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from researchkit.config.paths import levels_in_repository, real_path
+from researchkit.config import private
+from researchkit.config.paths import levels_in_repository, real_path, repository_root
 from researchkit.config.settings import Settings
 from researchkit.config.vendors import data
 from researchkit.door.view import ATTACHMENT, View
 from researchkit.harnesses.contract import HISTORY_TOOLS
-from researchkit.project.frozen.store import OBJECTS
+from researchkit.project.frozen.store import OBJECTS, stand_in_repository
 from researchkit.project.git import Git
 from researchkit.project.secrets import Rule, Secrets, rules_by_folder
 from researchkit.project.snapshot import Snapshot, Version
@@ -64,11 +65,13 @@ class Workspace:
         if frozen is None or self.session is None:  # a dry run may have no session, and reads nothing
             return Tree(self.project, secrets, self.extra)
 
-        git = Git(self.project).with_objects(self.session.material(OBJECTS))
         version = Version(frozen.commit, frozen.tree, frozen.checks_history)
         hiding = secrets.with_rules(rules_by_folder(frozen.hide))
         store = self.session.live(self.turn.turn, "files") / str(next(self._stores))
-        return Snapshot(git, hiding, version, store, self.extra)
+        git = Git(self.project)
+        if repository_root(self.project) is None:
+            git = stand_in_repository(self.project, private.make_dir(store.with_suffix(".git")))
+        return Snapshot(git.with_objects(self.session.material(OBJECTS)), hiding, version, store, self.extra)
 
     def _rule(self, pattern: str) -> Rule:
         if pattern.startswith("//"):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from researchkit.config.vendors import vendors
 from researchkit.display import tables
+from researchkit.display.listing import listed
 from researchkit.engine import follow
 from researchkit.mcp.arguments import Handler, takes
 from researchkit.mcp.cancellation import Cancellations
@@ -19,10 +20,11 @@ from researchkit.modes.advisers.persona import PersonaOptions
 from researchkit.modes.advisers.standing import STANDING, StandingOptions
 from researchkit.modes.ask import AskOptions
 from researchkit.modes.options import FolderOptions, Options
+from researchkit.modes.registry import mode_of
 from researchkit.process.threads import in_thread
-from researchkit.registry import mode_of
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.sessions import search
+from researchkit.sessions.search import Query
 from researchkit.sessions.store import Session
 
 _MOST_LISTED = 30  # sessions
@@ -46,24 +48,50 @@ class Handlers:
     async def _find(self, reference: str | None, kind: str | None = None) -> Session:
         return await in_thread(lambda: search.find(reference or "", kind, self._project))
 
-    @takes(AskOptions, "question", "session", "harnesses", "max", "diff", "base", "share", "cwd", files="context_files")
+    @takes(
+        AskOptions,
+        "question",
+        "session",
+        "harnesses",
+        "max",
+        "diff",
+        "base",
+        "share",
+        "only",
+        "retry",
+        "cwd",
+        files="context_files",
+    )
     async def ask(
         self, ctx: Ctx, mode: Literal["session", "advise", "council", "explore"] = "session", **given: object
     ) -> Reply:
-        """Ask other vendors' models in parallel. session: they read the project; pass session to follow up.
+        """Ask other vendors' models in parallel. session: they read the project; pass any session to follow up.
         advise: no project. council: one verdict with dissent. explore: a council on the web.
-        council with a conversation's session and no question judges its last turn.
+        council with a session and no question judges its last turn.
         harnesses: e.g. codex, claude:opus@high. max: flagships. diff, base: attach git changes."""
         return await self.start(ctx, mode, **given)
 
     @takes(
         ReviewOptions,
-        *("base", "diff", "staged", "commit", "paths", "session", "fresh", "dismiss", "why", "reopen", "harnesses"),
+        *(
+            "base",
+            "diff",
+            "staged",
+            "commit",
+            "paths",
+            "files",
+            "session",
+            "fresh",
+            "dismiss",
+            "why",
+            "reopen",
+            "harnesses",
+        ),
         focus="question",
     )
     async def review(self, ctx: Ctx, **given: object) -> Reply:
-        """Other vendors' models review a git change, by default this branch and uncommitted work. Findings are
-        checked and numbered. After fixing, call again to re-review. dismiss needs why."""
+        """Other vendors' models review a git change, by default this branch and uncommitted work, or files:
+        a plan or code. Findings are checked. After fixing, call again. dismiss needs why."""
         return await self.start(ctx, "review", **given)
 
     @takes(
@@ -155,18 +183,30 @@ class Handlers:
             number = await in_thread(lambda: found.turn_number(turn))
         return await awaited(ctx, found, number, seconds, offset, answers=answers)
 
-    async def sessions(self, action: Literal["list", "cancel"], session: str | None = None, search: str = "") -> Reply:
-        """List this project's newest sessions, or cancel a session's running turn."""
+    async def sessions(
+        self,
+        action: Literal["list", "cancel"],
+        session: str | None = None,
+        search: str = "",
+        kind: str | None = None,
+        branch: str | None = None,
+        member: str | None = None,
+    ) -> Reply:
+        """List this project's newest sessions, or cancel a running turn or one member."""
         with explained():
             if action == "list":
-                return await in_thread(lambda: self._listing(search))
+                return await in_thread(lambda: self._listing(Query(kind=kind, search=search, branch=branch)))
             found = await self._find(session)
+            if member is not None:
+                was_running = await in_thread(lambda: follow.let_go(found, member))
+                text = f"The turn goes on without {member}." if was_running else f"{member} was not running."
+                return Reply(status="done", text=text, session_id=found.id)
             numbers = await in_thread(lambda: follow.cancel(found))
         text = "Cancelled. Finished answers are kept." if numbers else "Nothing was running."
         return Reply(status="cancelled" if numbers else "done", text=text, session_id=found.id)
 
-    def _listing(self, words: str) -> Reply:
-        found, _ = search.listing(search.Query(folder=self._project, search=words, limit=_MOST_LISTED + 1))
+    def _listing(self, query: Query) -> Reply:
+        found, _ = listed(query._replace(folder=self._project, limit=_MOST_LISTED + 1))
         text = tables.sessions(found[:_MOST_LISTED], with_kind=True) if found else "There are none."
         return Reply(
             status="done", text=text, next="Older ones are left out: use search." if found[_MOST_LISTED:] else None

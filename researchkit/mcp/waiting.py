@@ -12,13 +12,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from researchkit import worker
-from researchkit.display import markdown
+from researchkit.display import going_on, markdown
 from researchkit.engine.follow import follow
 from researchkit.engine.plan import Plan
 from researchkit.errors import ResearchKitError
 from researchkit.mcp.cancellation import Cancellations
+from researchkit.modes.registry import mode_of
 from researchkit.process.threads import in_thread
-from researchkit.registry import mode_of
 from researchkit.sessions.events import Progress
 from researchkit.sessions.model import Turn
 from researchkit.sessions.store import Session
@@ -101,7 +101,9 @@ async def awaited(
         for a in turn.seat_answers
         if a.status == "skipped" and a.harness and a.error
     ]
-    text = paragraphs(markdown.whole_turn(kind, turn, verbose=answers), *turn.notices, *skipped)
+    # A persona's own server has no `ask`. It is simply consulted again.
+    ways_on = [] if kind == "persona" else await in_thread(lambda: going_on.tool_calls(session, kind, turn))
+    text = paragraphs(markdown.whole_turn(kind, turn, verbose=answers), *turn.notices, *skipped, *ways_on)
     reply = paged(text, offset, turn.status, call)
     reply.session_id = session.id
     reply.turn = number

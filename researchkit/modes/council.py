@@ -12,7 +12,7 @@ from researchkit.engine import replies, transcript
 from researchkit.engine.plan import Call, Plan, Subject
 from researchkit.engine.seating import Seating, choose_seats, require_same_members
 from researchkit.engine.turn import RunningTurn
-from researchkit.errors import Problem, ResearchKitError, suggest
+from researchkit.errors import Kind, Problem, ResearchKitError, suggest
 from researchkit.modes import verdicts
 from researchkit.modes.ask import ASK
 from researchkit.modes.mode import Mode, OptionsT
@@ -26,6 +26,7 @@ from researchkit.sessions.store import Session
 from researchkit.text.wording import paragraphs
 
 CHAIR = "chair"  # its seat, and its round
+_LET_GO = Problem(Kind.INCOMPLETE, "It was let go.", "Name another with --chair.")
 _EARLIER_QUESTIONS = 5  # of a conversation, that a chair who judges it is told
 
 
@@ -171,7 +172,8 @@ class Council(Chaired[CouncilOptions, CouncilResult]):
         if last.status == "running":
             hint = f"Wait for it: researchkit sessions wait {conversation.id}"
             raise ResearchKitError("The last turn is still running.", hint)
-        if last.imported or not last.answered:
+        answered = [answer for answer in transcript.answers_to(conversation, last) if answer.status == "answered"]
+        if last.imported or not answered:
             raise ResearchKitError("The last turn has no answer to judge.", "Ask a question first.")
 
         as_it_was_asked = FolderOptions(
@@ -182,7 +184,8 @@ class Council(Chaired[CouncilOptions, CouncilResult]):
         )
         offered = {item.file for item in last.attachments}
         files = {path.name: path.open("rb") for path in conversation.attachments() if path.name in offered}
-        earlier = [conversation.turn(number) for number in range(max(last.turn - _EARLIER_QUESTIONS, 1), last.turn)]
+        asked_in = last.retry_of or last.turn
+        earlier = [conversation.turn(number) for number in range(max(asked_in - _EARLIER_QUESTIONS, 1), asked_in)]
         named = [members.parse_one(options.chair)] if options.chair else []
         turns, _ = conversation.readable_turns()
         shared = any(turn.policy.share for turn in turns)
@@ -191,9 +194,13 @@ class Council(Chaired[CouncilOptions, CouncilResult]):
             subject=replace(subject_of(as_it_was_asked), attachments=last.attachments, files=files),
             seating=Seating(only=()),
             policy=Policy(remember=False),
-            prompt=paragraphs(*(tagged("earlier_question", turn.question) for turn in earlier), last.question),
+            prompt=paragraphs(
+                *(tagged("earlier_result", turn.background.result) for turn in turns[:1] if turn.background),
+                *(tagged("earlier_question", turn.question) for turn in earlier),
+                last.question,
+            ),
             task=CouncilTask(chair=str(named[0]) if named else None, conversation=conversation.id, shared=shared),
-            borrowed=last.answered,
+            borrowed=answered,
             helpers=named,
             notices=conversation.how_found,
         )
@@ -248,8 +255,8 @@ async def _verdict(turn: RunningTurn, task: CouncilTask) -> CountedVerdict:
         member = members.parse_one(spec)
         call = Call(seat=CHAIR, member=member, round=CHAIR, part=part, prompt=text, policy=policy, shape=Verdict)
         (answer,) = await turn.ask([call])
-        if answer.error is None:
+        if answer.status == "answered":
             return verdicts.counted(replies.parse(Verdict, answer.text), lettered, chair=spec)
-        failures.append((spec, answer.error))
+        failures.append((spec, answer.error or _LET_GO))
     _, problem = failures[-1]
     raise ResearchKitError(f"No chair could give a verdict. {problem.message}", problem.hint, kind=problem.kind)

@@ -1,7 +1,7 @@
 """What a mode gives the command line, MCP and Python, which know nothing else about it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from researchkit.config import log
@@ -9,7 +9,7 @@ from researchkit.engine.plan import Plan
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind, ResearchKitError, suggest
 from researchkit.modes.options import AskingOptions
-from researchkit.sessions.model import SEATS_ROUND, Answer, ModeData, Status, Stored, Turn
+from researchkit.sessions.model import SEATS_ROUND, Answer, ModeData, Policy, Status, Stored, Turn
 from researchkit.text.markdown import fenced
 from researchkit.text.wording import paragraphs
 
@@ -58,6 +58,10 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
     async def run(self, turn: RunningTurn) -> Status:
         """Ask, and report the result. It has only what was stored, since it may be in another process."""
 
+    def policy_for_questions(self, own: Policy, usual: Policy) -> Policy:
+        """How its members are asked in a conversation about its result. `own` is how they were asked in it."""
+        return usual.model_copy(update={"frozen": own.frozen})
+
     # Showing. A mode overrides what it has.
 
     def render(self, result: ResultT, turn: Turn) -> str:
@@ -82,6 +86,14 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
 
     def credits(self, result: ResultT) -> list[Credit]:
         return []
+
+    def open_findings(self, turns: Iterable[Turn]) -> int | None:
+        """For a list of sessions. `turns` are newest first, and are read only if they are asked for."""
+        return None
+
+    def invites_questions(self, turn: Turn) -> bool:
+        """Whether its result ends by saying how to ask about it."""
+        return turn.status != "running"
 
     def fails_gate(self, result: ResultT) -> bool:
         return False

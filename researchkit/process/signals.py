@@ -28,6 +28,16 @@ def deferred() -> Iterator[Interrupt]:
         yield interrupt
 
 
+@contextmanager
+def on_quit(act: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-\\ does this instead. As a key it needs no raw terminal, and takes nothing that is typed ahead."""
+    previous = signal.signal(signal.SIGQUIT, lambda number, frame: act())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGQUIT, previous)
+
+
 def raised() -> AbstractContextManager[None]:
     """For work that cannot look out for a request to stop. `Stopped` unwinds it, as Ctrl-C would."""
 

@@ -18,6 +18,7 @@ from researchkit.errors import Kind, ResearchKitError
 from researchkit.project import contents, masking, pdf
 from researchkit.project.diff.attachment import collect
 from researchkit.project.secrets import Secrets
+from researchkit.project.stores import is_a_vendors_plan
 from researchkit.project.tree import OffLimits, Tree
 from researchkit.text import decoding
 from researchkit.text.escaping import well_formed
@@ -85,7 +86,7 @@ def gather(attach: Attach, tree: Tree, taken: Collection[str] = ()) -> tuple[lis
     notices: list[str] = []
     for path in dict.fromkeys(map(Path, attach.files)):
         name = well_formed(str(path))
-        is_secret = _is_secret(path, tree.secrets, by_model=attach.by_model)
+        is_secret = may_hold_secrets(path, tree.secrets, by_model=attach.by_model)
         if is_secret and attach.by_model:
             raise ResearchKitError(f"{name} may hold secrets, so it was not sent.", "Leave it out.")
         room = MAX_PASTED - sum(len(item.text) for item in attachments)
@@ -194,16 +195,18 @@ def _free_name(path: Path, taken: Collection[str | None]) -> str:
     return name
 
 
-def _is_secret(path: Path, secrets: Secrets, *, by_model: bool) -> bool:
+def may_hold_secrets(path: Path, secrets: Secrets, *, by_model: bool) -> bool:
     """The file may lie outside the project, so the folder that it is in has its say too."""
     full = os.path.abspath(os.path.expanduser(str(path).replace("\0", "")))
     if not os.path.exists(full) or os.path.isdir(full):
         return False
     if not os.path.isfile(full):  # a pipe or a device: for a model, that could only be the server's own
         return by_model
+    real = real_path(full)
+    if is_a_vendors_plan(real) and not secrets.hides_by_choice(real):
+        return False
     if secrets.hides(full):
         return True
-    real = real_path(full)
     if any(real.is_relative_to(folder) for folder in secrets.folders):
         return False
     secrets_there = Secrets.of([real.parent], load_settings(), search=False)

@@ -25,6 +25,11 @@ def hidden_places(patterns: Sequence[str], folders: Sequence[Path]) -> set[Path]
     return places
 
 
+def is_a_vendors_plan(real: Path) -> bool:
+    """Such as Claude Code's ~/.claude/plans/*.md, which lies among the secrets and is none."""
+    return real.suffix == ".md" and any(real.parent == real_path(folder / "plans") for folder in _vendor_folders())
+
+
 def _fixed_places() -> Iterator[Path]:
     places = list(data("secrets")["places"])
     for vendor in vendors().values():

@@ -34,6 +34,8 @@ class Agenda(Stored):
     last_seen: dict[int, str]  # for a finding, the tree in `diffs` that had it
     tasks: list[Task] = Field(default_factory=list)
     renames: dict[str, str] = Field(default_factory=dict)
+    has_a_plan: bool = False
+    has_whole_code: bool = False  # existing code, and not a change to it
     folder: str = ""
     rule_files: list[str] = Field(default_factory=list)
     rules: str = ""
@@ -60,6 +62,12 @@ class Agenda(Stored):
     def patches(self) -> dict[str, str]:
         """Of the whole change."""
         return self.diffs[self.trees.base]
+
+    @property
+    def about(self) -> dict[str, bool]:
+        """For the prompts: what kind of thing is under review."""
+        is_a_change = not self.state.scope.files
+        return {"is_a_change": is_a_change, "has_a_plan": self.has_a_plan, "has_whole_code": self.has_whole_code}
 
     @cached_property
     def parts_by_start(self) -> dict[str, list[Part]]:

@@ -9,7 +9,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
 from researchkit.reviewing import state
-from researchkit.reviewing.findings import Finding, Result, Review, Severity, gate_of, outcome_of, ranked
+from researchkit.reviewing.findings import Finding, Result, Review, Severity, gate_of, judgment_of, outcome_of, ranked
 from researchkit.reviewing.ledger import unchecked_ids
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.sessions.model import Frozen
@@ -72,6 +72,7 @@ async def apply(turn: RunningTurn, amendment: Amendment) -> Review:
     review.findings = ranked(review.findings)
     review.coverage.unchecked = unchecked_ids(review.findings)
     review.outcome = outcome_of(review.findings, review.coverage)
+    review.judgment = review.judgment and judgment_of(review)
     review.gate = gate_of(review.findings, amendment.fail_on)
     if amendment.fail_on:  # otherwise the command keeps the gate that it had
         review.again = re.sub(r"(?: --fail-on \w+)?$", f" --fail-on {amendment.fail_on}", review.again, count=1)

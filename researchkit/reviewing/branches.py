@@ -1,5 +1,6 @@
 """Each branch keeps one review, in any worktree and under any name, until its work has landed."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from researchkit.project.git import Git, GitError
 from researchkit.reviewing import scope as scopes
 from researchkit.reviewing import state
 from researchkit.reviewing.scope import Scope
-from researchkit.reviewing.state import Earlier, State
+from researchkit.reviewing.state import State
 from researchkit.sessions import search
 from researchkit.sessions.store import Session
 
@@ -39,21 +40,37 @@ def _reflog(git: Git, branch: str) -> list[str]:
 
 
 def reviews_of(git: Git, project: Path, branch: str) -> Iterator[Session]:
-    """Newest first. One in which nobody could review anything is passed over: it has only members that failed."""
+    """Newest first."""
     names = dict.fromkeys([branch, *_RENAMED.findall("\n".join(_reflog(git, branch)))])
     topics = [topic for name in names for topic in (topic_of(git, project, name), f"review of {name} in {project}")]
-    for session in search.on_topics(*topics):
+    for session in filter(has_something_to_keep, search.on_topics(*topics)):
         try:
             earlier = state.newest(session)
-        except ResearchKitError:  # going on with it will say that it is damaged
-            yield session
-            continue
-        if session.live_turns() or (earlier and _is_worth_keeping(earlier) and _belongs(git, earlier.state, branch)):
+        except ResearchKitError:
+            earlier = None
+        if earlier is None or _belongs(git, earlier.state, branch):
             yield session
 
 
-def _is_worth_keeping(earlier: Earlier) -> bool:
-    return bool(earlier.review.findings or earlier.state.families)
+def review_of_what_was_merged(git: Git, project: Path, scope: Scope) -> Session | None:
+    """A branch that is merged into the default one here is then pushed as that, with the review that it had."""
+    in_the_push = (f"--merged={scope.head}", f"--no-merged={scope.start}")
+    if git.commit(scope.start) is None:
+        return None
+    merged = git.line(
+        "for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)", *in_the_push, "refs/heads"
+    )
+    others = [branch for branch in merged.split() if branch != scope.branch]
+    return next((session for branch in others for session in reviews_of(git, project, branch)), None)
+
+
+def has_something_to_keep(session: Session) -> bool:
+    """One in which nobody could review anything has only members that failed."""
+    try:
+        earlier = state.newest(session)
+    except ResearchKitError:  # going on with it will say that it is damaged
+        return True
+    return bool(session.live_turns() or (earlier and (earlier.review.findings or earlier.state.families)))
 
 
 def _belongs(git: Git, earlier: State, branch: str) -> bool:
@@ -86,8 +103,11 @@ def has_landed(git: Git, project: Path, session: Session, scope: Scope) -> bool:
             uncommitted = store.edits(store.tree_of(then.head, folder), earlier.state.trees.head).changes
         except GitError:
             return False
+    arrived = {(each.path, each.new_id) for each in landed}
     has_reviewed_something = bool(uncommitted) or then.span.commits is not None
-    return has_reviewed_something and {each.new_id for each in uncommitted} <= {each.new_id for each in landed}
+    return has_reviewed_something and all(
+        (os.path.join(folder, each.path), each.new_id) in arrived for each in uncommitted
+    )
 
 
 def require_this_branch(last: Session, own: Session | None) -> None:

@@ -25,7 +25,8 @@ class Carrier:
         self._locator = locator
         self._can_check = can_check
         self._change = store.edits(*trees.both)
-        self._changed = {as_text(name) for change in self._change.changes for name in (change.old_path, change.path)}
+        self._names = {as_text(name): name for name in (*self._change.by_old_name, *self._change.by_new_name)}
+        self._changed = set(self._names)
         self._on_this_base = cache(self._transplant)
         self.last_seen: dict[int, str] = {}  # for each that awaits a check, the head that had it, on this base
         self.has_lost_one = False  # a finding has gone unfixed, so the rest of the change may still cause it
@@ -75,7 +76,7 @@ class Carrier:
     def _judge(self, finding: Finding, *, is_intact: bool) -> None:
         trail = finding.trail
         causes = self._causes(finding)
-        is_own_line = is_intact and self._change.adds(finding.path, finding.line)
+        is_own_line = is_intact and self._adds(finding)
         if not any(map(self._skips.is_chosen, causes)) and causes & self._changed:
             trail.is_deselected = trail.is_deselected or finding.status == "open"
             _leave(finding)
@@ -96,6 +97,9 @@ class Carrier:
         finding.in_change = finding.status == "open" or not (has_left or finding.status == "gone")
         trail.is_deselected = False
 
+    def _adds(self, finding: Finding) -> bool:
+        return self._change.adds(self._names.get(finding.path or ""), finding.line)
+
     def _causes(self, finding: Finding) -> set[str]:
         """By their names then and now."""
         trail = finding.trail
@@ -113,10 +117,10 @@ class Carrier:
         if seen_in is None or seen_in.base == self._trees.base:
             return False
         if finding.trail.on_added_line and is_intact:
-            return not self._change.adds(finding.path, finding.line)
+            return not self._adds(finding)
         tree, conflicts = self._on_this_base(seen_in)
         still_its_own = {*conflicts, *self._store.edits(self._trees.base, tree).by_new_name}
-        return still_its_own.isdisjoint(causes)
+        return set(map(as_text, still_its_own)).isdisjoint(causes)
 
     def _comes_back(self, finding: Finding, *, is_own_line: bool) -> bool:
         trail = finding.trail

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from researchkit.errors import Kind, ResearchKitError
 from researchkit.project.diff.changes import Change
@@ -10,6 +11,7 @@ from researchkit.project.diff.files import Omission
 from researchkit.project.diff.moved_secrets import MovedSecrets
 from researchkit.project.frozen.patches import ShownPatches
 from researchkit.project.frozen.store import Store
+from researchkit.project.git import names
 from researchkit.project.snapshot import Snapshot
 from researchkit.reviewing.findings import NamedFile
 from researchkit.reviewing.skipping import Skips
@@ -18,7 +20,8 @@ from researchkit.text.escaping import well_formed
 
 MAX_CHANGE = 20_000_000  # characters of diff: about 130 parts
 _HELD_BACK = "held back, as it may hold a secret from another file"
-_HIDDEN_BY_THE_CHANGE = "the change itself hides it"
+_NEWLY_HIDDEN = "it is hidden, and was not at the base"
+_MOST_MOVES = 50  # whose old names are searched for
 _SUBMODULE = "a submodule or another repository, whose files are not covered"
 
 
@@ -33,6 +36,7 @@ class Files:
     skipped: list[NamedFile] = field(default_factory=list)
     unreviewable: list[NamedFile] = field(default_factory=list)
     not_shown: list[str] = field(default_factory=list)  # all that differ and have no patch, but for mere moves
+    moves: dict[str, tuple[str, str]] = field(default_factory=dict)  # of each mere move, its old name and its patch
     size: int = 0
 
     def name(self, path: str, reason: str, *, should_be_reviewed: bool = False) -> None:
@@ -77,14 +81,23 @@ class Sorter:
         for name in set(files.not_shown) & self.change.patches.keys():
             files.not_shown.remove(name)
             files.patches[name] = self.change.patches[name]
+        moves = {name: move for name, move in files.moves.items() if name in self.change.patches}
+        for name, (old_name, patch) in moves.items():
+            if len(moves) > _MOST_MOVES or self._is_still_named(old_name, by_other_than=name):
+                files.patches[name] = patch
         return files
+
+    def _is_still_named(self, old_name: str, *, by_other_than: str) -> bool:
+        """A move can break only what refers to the file."""
+        head = self._frozen.trees.head
+        found = self._store.reader.attempt("grep", "-z", "-l", "-w", "-F", "-e", PurePosixPath(old_name).stem, head)
+        return found.code > 1 or bool(set(names(found.stdout)) - {f"{head}:{by_other_than}"})
 
     def _since(self, tree: str, moved: MovedSecrets | None, never_shown: Iterable[str] = ()) -> Files:
         files = Files()
         changes = self._store.edits(tree, self._frozen.trees.head).changes
         self._skips.look_up([name for change in changes for name in (change.old_path, change.path)])
         withheld = set(never_shown)
-        only_moved = set()
         with ShownPatches(self._store, tree, self._frozen.trees.head, self._head) as patches:
             for change in changes:
                 if not withheld.isdisjoint(map(as_text, (change.old_path, change.path))) or self._is_named(
@@ -99,11 +112,11 @@ class Sorter:
                     self._hold_back(change, files)
                 elif change.status == "R" and "\n@@" not in patch and change.old_mode == change.new_mode:
                     files.name(change.path, f"only moved, from {as_text(change.old_path)}")
-                    only_moved.add(change.path)
+                    files.moves[as_text(change.path)] = (change.old_path, well_formed(patch))
                 else:
                     files.add(change.path, patch)
-        others = (as_text(change.path) for change in changes if change.path not in only_moved)
-        files.not_shown = [name for name in others if name not in files.patches]
+        differing = (as_text(change.path) for change in changes)
+        files.not_shown = [name for name in differing if name not in files.patches and name not in files.moves]
         return files
 
     def _is_named(self, change: Change, files: Files) -> bool:
@@ -126,10 +139,12 @@ class Sorter:
         return self._head.secrets.names(self._head.root / name)
 
     def _name_hidden(self, name: str, files: Files) -> None:
-        if self._skips.is_hidden_by_the_change(name):
-            files.name(name, _HIDDEN_BY_THE_CHANGE, should_be_reviewed=True)
-        else:
+        if self._head.secrets.hides_by_choice(self._head.root / name):  # a later version may lack that rule
+            self.held_back.add(as_text(name))
+        if self._skips.is_hidden_at_base(name):
             files.name(name, Omission.SECRET.value)
+        else:
+            files.name(name, _NEWLY_HIDDEN, should_be_reviewed=True)
 
     def _patch_of(self, change: Change, patches: ShownPatches) -> str | Omission:
         """Nobody has reviewed a file under a name that is skipped or hidden, so under its new one it is new."""

@@ -15,7 +15,7 @@ from researchkit.engine.turn import LASTING, RunningTurn
 from researchkit.errors import Kind, Problem
 from researchkit.reviewing import parts, verdicts
 from researchkit.reviewing.finders import in_one_line, some_lines
-from researchkit.reviewing.findings import Finding, Trouble
+from researchkit.reviewing.findings import Finding, Report, Trouble
 from researchkit.reviewing.forms import Checked, Checks
 from researchkit.reviewing.ledger import Ledger
 from researchkit.reviewing.parts import MAX_PART
@@ -73,6 +73,15 @@ def _numbers(ids: list[int]) -> str:
     return ", ".join(f"#{number}" for number in ids)
 
 
+def _other_wording(report: Report, finding: Finding) -> str | None:
+    """With its own place, where a checker has joined reports about two files."""
+    is_elsewhere = report.path not in (None, finding.reports[0].path)
+    if (report.title, report.detail) == (finding.title, finding.detail) and not is_elsewhere:
+        return None
+    place = f" (at {report.path}:{report.line})" if is_elsewhere else ""
+    return cut(f"{report.title}{place}: {report.detail}", _LONGEST_DETAIL)
+
+
 def _as_one_diff(patches: list[str]) -> str:
     return "".join(cut(parts.numbered(patch), MAX_PART // len(patches)) for patch in patches)
 
@@ -87,7 +96,9 @@ class Checkers:
         self._asked: dict[str, Batch] = {}  # by the seat of the call that checks it
         self._unusable: set[str] = set()
         self._duplicates: list[tuple[int, int]] = []
-        self._policy = turn.stored.policy.model_copy(update={"system": prompt("instructions/review-checker")})
+        self._policy = turn.stored.policy.model_copy(
+            update={"system": prompt("instructions/review-checker", **self._agenda.about)}
+        )
 
     async def ask_all(self) -> None:
         due = [each for each in self._ledger.findings if each.awaits_check]
@@ -97,7 +108,7 @@ class Checkers:
         while waiting:
             calls = [self._call_for(batch) for batch in waiting]
             answers = await self._running.ask(calls, limit=self._agenda.jobs, on_answer=self._record)
-            handed_on = [self._handed_on(self._asked[answer.seat]) for answer in answers if answer.error]
+            handed_on = [self._handed_on(self._asked[answer.seat]) for answer in answers if answer.status != "answered"]
             waiting = [batch for batch in handed_on if batch.seats]
         for one, other in sorted(self._duplicates, reverse=True):  # so that 3 joins 2 before 2 joins 1
             self._join(one, other)
@@ -182,11 +193,8 @@ class Checkers:
         if finding.place_problem:
             entry["place_problem"] = f"{finding.where} ({finding.place_problem})"
         newest = finding.reports[-_MOST_REPORTS:]
-        other_wordings = [
-            report for report in newest if (report.title, report.detail) != (finding.title, finding.detail)
-        ]
-        if other_wordings:
-            entry["also_put_as"] = [cut(f"{each.title}: {each.detail}", _LONGEST_DETAIL) for each in other_wordings]
+        if other_wordings := [wording for report in newest if (wording := _other_wording(report, finding))]:
+            entry["also_put_as"] = list(dict.fromkeys(other_wordings))
         if failed := [citation for report in newest for citation in report.failed_citations]:
             entry["failed_citations"] = failed
         if finding.assumes:
@@ -220,13 +228,13 @@ class Checkers:
             self._note_trouble(seat, Problem(Kind.MALFORMED, f"It gave no verdict on {_numbers(left_out)}."))
 
     def _apply(self, check: Checked, finding: Finding, seat: str, answer: Answer) -> None:
-        if check.same_as and not finding.trail.was_confirmed:
-            self._duplicates.append((finding.id, check.same_as))
         if verdicts.lacks_evidence(check, finding, answer):
             lacking = "without opening the place" if check.reason else "without a reason"
             message = f"It called #{finding.id} {check.verdict} {lacking}, which does not count. {check.reason}"
             self._note_trouble(seat, Problem(Kind.MALFORMED, message.strip()))
         else:
+            if check.same_as and not finding.trail.was_confirmed:
+                self._duplicates.append((finding.id, check.same_as))
             finding.checker = seat
             verdicts.apply(check, finding, answer, self._agenda)
 

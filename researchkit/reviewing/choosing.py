@@ -1,13 +1,14 @@
 """Which review a command goes on with, and which change it is of."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from researchkit.config.paths import project_dir, real_path, repository_root
 from researchkit.errors import ResearchKitError
 from researchkit.modes.subject import project_of
+from researchkit.project.frozen.store import stand_in_repository
 from researchkit.project.git import Git, repository_of
-from researchkit.reviewing import branches, past, state
+from researchkit.reviewing import branches, past, state, whole_files
 from researchkit.reviewing import scope as scopes
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.reviewing.pushes import Push
@@ -17,6 +18,8 @@ from researchkit.sessions import search
 from researchkit.sessions.store import Session
 
 KIND = "review"
+_OF_FILES = "review of the files "
+_MOST_WITHOUT_GIT = 5000
 
 
 class Chosen(NamedTuple):
@@ -28,6 +31,11 @@ class Chosen(NamedTuple):
     inherited: Earlier | None = None  # the turn whose change this is, since no flag chooses one
     notices: tuple[str, ...] = ()
 
+    @property
+    def is_of_its_branch(self) -> bool:
+        topic = self.topic or (self.session.header().topic if self.session else None)
+        return not (topic or "").startswith("review of the commit ")
+
 
 def project_for(options: ReviewOptions) -> Path:
     """As git does from a subfolder. A gate that left out the rest of the change would pass it unread."""
@@ -38,13 +46,24 @@ def project_for(options: ReviewOptions) -> Path:
     return top
 
 
-def for_a_review(options: ReviewOptions) -> Chosen:
+def for_a_review(options: ReviewOptions, folder: Path) -> Chosen:
+    """`folder` is a temporary one."""
     project = project_for(options)
     wanted = Wanted(base=options.base, diff=options.diff, staged=options.staged, commit=options.commit)
+    session = None
     if options.session is not None:
         options.refuse("--session", "resume", "fresh")
         session = search.find(options.session, KIND, project)
-        return _in_session(session, project if options.cwd else project_of(session), wanted)
+        project = project if options.cwd else project_of(session)
+    earlier = state.newest(session) if session else None
+    if files := _files(options, project) or (earlier.state.scope.files if earlier and wanted == Wanted() else {}):
+        options.refuse("a review of whole files", "base", "diff", "staged", "commit", "paths", "exclude")
+        return _of_files(files, project, session, folder, fresh=options.fresh)
+    if repository_root(project) is None:
+        message = f"{project} is not in a git repository, so it has no changes."
+        raise ResearchKitError(message, "Run this in one, or review whole files with --file PATH.")
+    if session:
+        return _in_session(session, project, wanted)
 
     git = repository_of(project)
     scope, notices = _resolved(git, wanted)
@@ -65,24 +84,73 @@ def for_a_push(options: ReviewOptions, push: Push) -> Chosen:
             for earlier in past.recent_turns(session):
                 if earlier.state.scope.end == scope.head and earlier.state.scope.start != scope.head:
                     return Chosen(git, project, earlier.state.scope, session)
-    return _on_branch(git, project, scope, scope.branch, fresh=options.fresh)
+    chosen = _on_branch(git, project, scope, scope.branch, fresh=options.fresh)
+    if chosen.session is None and scope.base is None and not options.fresh:
+        return chosen._replace(session=branches.review_of_what_was_merged(git, project, scope))
+    return chosen
 
 
 def for_an_amendment(options: ReviewOptions) -> Session:
     project = project_for(options)
     if options.session is not None and options.session.strip().lower() != "last":
         return search.find(options.session, KIND, project)
+    if files := _files(options, project):
+        own = next(search.on_topics(_topic_of_files(files, project)), None)
+        return own or _refuse_without_a_review("That file")
+
     git = repository_of(project) if repository_root(project) else None
     branch = scopes.current_branch(git) if git else None
     own = next(branches.reviews_of(git, project, branch), None) if git and branch else None
-    if options.session is not None:
-        last = search.find(options.session, KIND, project)
+    last = _last_review(project) if options.session is None else search.find(options.session, KIND, project)
+    if options.session is not None and last:
+        if not _is_of_files(last):
+            branches.require_this_branch(last, own)
+        return last
+    if last and _is_of_files(last):
         branches.require_this_branch(last, own)
         return last
-    if own is None:
-        hint = "Run `researchkit review` first, or name a review with --session ID."
-        raise ResearchKitError("This branch has no review whose findings could be dismissed or reopened.", hint)
-    return own
+    return own or _refuse_without_a_review("This branch")
+
+
+def _last_review(project: Path) -> Session | None:
+    found, _ = search.listing(search.Query(kind=KIND))
+    return next((each.session for each in found if each.cwd == str(project)), None)
+
+
+def _is_of_files(session: Session) -> bool:
+    return (session.header().topic or "").startswith(_OF_FILES)
+
+
+def _refuse_without_a_review(what: str) -> NoReturn:
+    hint = "Run `researchkit review` first, or name a review with --session ID."
+    raise ResearchKitError(f"{what} has no review whose findings could be dismissed or reopened.", hint)
+
+
+def _files(options: ReviewOptions, project: Path) -> dict[str, str]:
+    """As any file that a command is given, they are from the current folder."""
+    return whole_files.named(options.files, here=Path.cwd(), project=project) if options.files else {}
+
+
+def _topic_of_files(files: dict[str, str], project: Path) -> str:
+    return f"{_OF_FILES}{', '.join(sorted(files.values()))} in {project}"
+
+
+def _of_files(files: dict[str, str], project: Path, session: Session | None, folder: Path, *, fresh: bool) -> Chosen:
+    git = repository_of(project) if repository_root(project) else _stand_in(project, folder)
+    topic = _topic_of_files(files, project)
+    if session is None and not fresh:
+        session = next(filter(branches.has_something_to_keep, search.on_topics(topic)), None)
+    return Chosen(git, project, scopes.of_files(git, files, project), session, topic)
+
+
+def _stand_in(project: Path, folder: Path) -> Git:
+    """Without a repository, freezing the project takes a copy of it."""
+    git = stand_in_repository(project, folder)
+    is_home = real_path(Path.home()).is_relative_to(project)
+    if is_home or len(git.untracked()) > _MOST_WITHOUT_GIT:
+        message = f"{project} is not in a git repository, and is more than a project of {_MOST_WITHOUT_GIT:,} files."
+        raise ResearchKitError(message, "Name the folder that the file is about with --cwd DIR.")
+    return git
 
 
 def _resolved(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:

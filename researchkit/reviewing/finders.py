@@ -15,7 +15,7 @@ from researchkit.process.threads import in_thread
 from researchkit.reviewing import merging, reading
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.findings import Finding, Report, Trouble
-from researchkit.reviewing.forms import Findings, Found
+from researchkit.reviewing.forms import Findings, Found, PlanFindings
 from researchkit.reviewing.ledger import Ledger
 from researchkit.reviewing.merging import Located
 from researchkit.reviewing.places import Locator
@@ -39,6 +39,7 @@ def question_text(agenda: Agenda, task: Task) -> str:
         left=some_lines([name for name in part.files if name not in agenda.patches]),
         known=some_lines([in_one_line(finding) for finding in known]),
         diff=part.text,
+        **agenda.about,
     )
 
 
@@ -84,7 +85,7 @@ class Finders:
                 prompt=question_text(self._agenda, task),
                 policy=stored.policy,
                 attachments=stored.attachments,
-                shape=Findings,
+                shape=PlanFindings if self._agenda.has_a_plan else Findings,
                 objection=reading.objection,
             )
             for task in self._agenda.tasks
@@ -103,7 +104,7 @@ class Finders:
             if reply.findings:
                 reports = [report for located in self._reports.values() for report in located]
                 self._ledger.findings = await in_thread(partial(merging.merged, self._agenda, reports, self._turn))
-            self._ledger.summarise(task.seat, reply.summary, reply.note)
+            self._ledger.summarise(task.seat, reply.summary, reply.note, reply.judgment)
             self._count(task, answer, reply)
             self._ledger.store()
 

@@ -12,11 +12,13 @@ Severity = Literal["critical", "high", "medium", "low"]
 Status = Literal["open", "fixed", "dismissed", "rejected", "deferred", "preexisting", "gone"]
 Check = Literal["confirmed", "unsure", "unchecked", "rejected"]
 Outcome = Literal["findings", "clean", "incomplete", "nothing_to_review"]
+Judgment = Literal["rethink", "revise", "ready"]  # of a plan
 
 # Each of these is in rank order.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 STATUSES: tuple[Status, ...] = get_args(Status)
 CHECKS: tuple[Check, ...] = get_args(Check)
+JUDGMENTS: tuple[Judgment, ...] = get_args(Judgment)
 
 
 def is_at_least(severity: Severity, level: Severity) -> bool:
@@ -131,8 +133,8 @@ class Finding(Place):
     def add(self, reports: Iterable[Report]) -> None:
         """A repeat of the very same words adds nothing."""
         for report in reports:
-            said = [(earlier.seat, earlier.title, earlier.detail) for earlier in self.reports]
-            if (report.seat, report.title, report.detail) not in said:
+            said = [(earlier.seat, earlier.title, earlier.detail, earlier.path) for earlier in self.reports]
+            if (report.seat, report.title, report.detail, report.path) not in said:
                 self.reports.append(report)
             if report.seat not in self.seats:
                 self.seats.append(report.seat)
@@ -204,6 +206,7 @@ class Summary(Stored):
     seat: str
     text: str = ""
     note: str = ""  # what it wrote outside its JSON
+    judgment: Judgment | None = None
 
 
 class Review(Stored):
@@ -211,6 +214,8 @@ class Review(Stored):
     findings: list[Finding]
     coverage: Coverage
     summaries: list[Summary] = Field(default_factory=list)
+    judgment: Judgment | None = None
+    files: dict[str, str] = Field(default_factory=dict)  # with --file, the real path of each
     scope: str  # what was reviewed, in words
     folder: str = ""  # the project's path in its repository, with a slash at the end, if it is not the top
     rules: list[str] = Field(default_factory=list)  # the files that they came from
@@ -232,6 +237,18 @@ def outcome_of(findings: list[Finding], coverage: Coverage) -> Outcome:
     if any(finding.status == "open" for finding in findings):
         return "findings"
     return "clean" if coverage.files else "nothing_to_review"
+
+
+def judgment_of(review: Review) -> Judgment:
+    """The gravest of the members', but not that of one whose findings have all been closed since."""
+    judgments: list[Judgment] = [
+        "revise" if any(is_at_least(each.severity, "high") for each in review.open) else "ready"
+    ]
+    for summary in review.summaries:
+        its_own = [finding for finding in review.findings if summary.seat in finding.seats]
+        if summary.judgment and (not its_own or any(finding.status == "open" for finding in its_own)):
+            judgments.append(summary.judgment)
+    return min(judgments, key=JUDGMENTS.index)
 
 
 def gate_of(findings: list[Finding], fail_on: Severity | None) -> Gate | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from researchkit.config.vendors import data
-from researchkit.reviewing.findings import Severity
+from researchkit.reviewing.findings import JUDGMENTS, SEVERITIES, Judgment, Severity
 from researchkit.text.escaping import well_formed
 from researchkit.text.wording import one_line, paragraphs
 
@@ -43,10 +43,11 @@ def _number(value: object) -> int | None:
 
 
 def _severity(value: object) -> str:
-    """One that cannot be read counts as high, so that it cannot slip under a gate."""
-    words = re.findall(r"[a-z]*\d?", _text(value).lower().replace("non-", "non"))
+    """Of several the gravest counts, and one that cannot be read is high, so that none slips under a gate."""
+    words = re.findall(r"[a-z]*\d?", re.sub(r"\b(non-|not )", "non", _text(value).lower()))
     by_word = {word: severity for severity, names in data("wording")["severities"].items() for word in names}
-    return next((str(by_word[word]) for word in words if word in by_word), "high")
+    named = {by_word[word] for word in words if word in by_word}
+    return next((severity for severity in SEVERITIES if severity in named), "high")
 
 
 def looks_like_a_finding(entry: dict[str, object]) -> bool:
@@ -116,6 +117,15 @@ class Findings(BaseModel):
         return {"findings": findings, "summary": _text(reply.get("summary")), "not_reviewed": admissions_in(reply)}
 
 
+class PlanFindings(Findings):
+    judgment: Judgment | None = Field(default=None, description="On the plan as a whole")
+
+
+def judgment_in(reply: dict[str, object]) -> Judgment | None:
+    words = re.findall(r"[a-z]+", _text(reply.get("judgment") or reply.get("judgement")).lower())
+    return next((each for each in JUDGMENTS if each in words[:1]), None)
+
+
 def as_list(value: object) -> list[Any]:
     if isinstance(value, list):
         return value
@@ -142,7 +152,8 @@ class Checked(BaseModel):
     @field_validator("origin", mode="before")
     @classmethod
     def _known_origin(cls, value: object) -> object:
-        return value if value in get_args(Origin) else None
+        words = "_".join(re.findall(r"[a-z]+", _text(value).lower()))
+        return words if words in get_args(Origin) else None
 
     @field_validator("id", "same_as", mode="before")
     @classmethod

@@ -7,14 +7,17 @@ from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.findings import (
+    JUDGMENTS,
     Coverage,
     Finding,
+    Judgment,
     NamedFile,
     Result,
     Review,
     Summary,
     Trouble,
     gate_of,
+    judgment_of,
     outcome_of,
     ranked,
 )
@@ -42,12 +45,14 @@ class Ledger:
             if self._parts_left[task.seat, name] == 0:
                 self._missed[task.seat].discard(name)
 
-    def summarise(self, seat: str, text: str, note: str) -> None:
+    def summarise(self, seat: str, text: str, note: str, judgment: Judgment | None) -> None:
         """Of several parts, each has its own."""
         before = self._summaries.get(seat, Summary(seat=seat))
-        texts = dict.fromkeys([before.text, text])
         self._summaries[seat] = Summary(
-            seat=seat, text=" ".join(texts).strip(), note=paragraphs(closed(before.note), note)
+            seat=seat,
+            text=" ".join(dict.fromkeys([before.text, text])).strip(),
+            note=paragraphs(closed(before.note), note),
+            judgment=next((each for each in JUDGMENTS if each in (before.judgment, judgment)), None),
         )
 
     def note(self, trouble: Trouble) -> None:
@@ -67,13 +72,20 @@ class Ledger:
             outcome=outcome_of(findings, coverage),
             findings=findings,
             coverage=coverage,
-            summaries=[each for seat in self._missed if (each := summaries.get(seat)) and (each.text or each.note)],
-            scope=_with_paths(agenda.state.scope.words, agenda.state.paths),
+            summaries=[
+                each
+                for seat in self._missed
+                if (each := summaries.get(seat)) and (each.text or each.note or each.judgment)
+            ],
+            scope=_in_words(agenda.state),
+            files=agenda.state.scope.files,
             folder=agenda.folder,
             rules=agenda.rule_files,
             gate=gate_of(findings, agenda.fail_on),
             again=self._command_to_go_on(),
         )
+        if agenda.has_a_plan and review.outcome != "incomplete":
+            review.judgment = judgment_of(review)
         self._running.report(Result(review=review), self._state())
         return review
 
@@ -130,5 +142,6 @@ def unchecked_ids(findings: list[Finding]) -> list[int]:
     return sorted(each.id for each in findings if each.status == "open" and each.awaits_check)
 
 
-def _with_paths(words: str, paths: list[str]) -> str:
-    return f"{words}, in {', '.join(paths)}" if paths else words
+def _in_words(state: State) -> str:
+    is_narrowed = state.paths and not state.scope.files
+    return f"{state.scope.words}, in {', '.join(state.paths)}" if is_narrowed else state.scope.words

@@ -1,6 +1,8 @@
 """The review as a mode: its plan, its rounds, and how it is shown."""
 
-from collections.abc import Mapping
+import os
+import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
@@ -19,6 +21,7 @@ from researchkit.modes.mode import MARKDOWN, Credit, Mode
 from researchkit.modes.subject import subject_of
 from researchkit.process import scratch
 from researchkit.process.threads import in_thread
+from researchkit.project.git import Checkout
 from researchkit.reviewing import amending, checkers, choosing, credit, finders, formats, planning, report
 from researchkit.reviewing.agenda import Agenda
 from researchkit.reviewing.amending import Amendment
@@ -70,10 +73,12 @@ class ReviewMode(Mode[ReviewOptions, Result]):
             options.refuse("--fresh", "resume", "dismiss", "reopen")
         if options.amends:
             return _plan_amendment(options)
-        return _plan_review(options, choosing.for_a_review(options), is_for_a_push=False)
+        with scratch.folder() as folder:
+            return _plan_review(options, choosing.for_a_review(options, folder), folder, is_for_a_push=False)
 
     def plan_push(self, options: ReviewOptions, push: Push) -> Plan:
-        return _plan_review(options, choosing.for_a_push(options, push), is_for_a_push=True)
+        with scratch.folder() as folder:
+            return _plan_review(options, choosing.for_a_push(options, push), folder, is_for_a_push=True)
 
     async def run(self, turn: RunningTurn) -> Status:
         task = turn.stored.task.read(ReviewTask).root
@@ -125,6 +130,15 @@ class ReviewMode(Mode[ReviewOptions, Result]):
     def credits(self, result: Result) -> list[Credit]:
         return credit.credits(result)
 
+    def open_findings(self, turns: Iterable[Turn]) -> int | None:
+        reviews = (self.result_of(turn).review for turn in turns if turn.status != "running")
+        return next((len(review.open) for review in reviews if review), None)
+
+    def invites_questions(self, turn: Turn) -> bool:
+        review = self.result_of(turn).review if turn.status != "running" else None
+        is_amendment = isinstance(turn.task.read(ReviewTask).root, Amendment)
+        return review is not None and review.outcome != "nothing_to_review" and not is_amendment
+
     def fails_gate(self, result: Result) -> bool:
         return bool(result.review and result.review.gate and result.review.gate.blocking)
 
@@ -145,7 +159,7 @@ def _last_turn_of(session: Session | None) -> int:
     return count
 
 
-def _plan_review(options: ReviewOptions, chosen: Chosen, *, is_for_a_push: bool) -> Plan:
+def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for_a_push: bool) -> Plan:
     if options.no_check:
         options.refuse("--no-check", "checker")
     session = chosen.session
@@ -155,10 +169,11 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, *, is_for_a_push: bool)
     seating = _seating(options, subject)
     seats = [seat.seat for seat in seating.applied_to(session.header().seats if session else []) if not seat.retired]
     wishes = _wishes(options, subject, chosen, seats, is_for_a_push=is_for_a_push)
-    with scratch.folder() as folder:
-        prepared = planning.prepare(subject, wishes, chosen.git, folder)
+    prepared = planning.prepare(subject, wishes, chosen.git, folder)
 
     agenda = prepared.agenda
+    if not agenda.patches and not agenda.coverage.unreviewed:
+        _refuse_a_file_in_place_of_a_change(options, chosen)
     asked = list(dict.fromkeys(task.seat for task in agenda.tasks))
     if agenda.state.focus is None:
         subject = replace(subject, question=f"Review {chosen.scope.words}.")
@@ -167,6 +182,8 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, *, is_for_a_push: bool)
         subject=subject,
         seating=replace(seating, only=asked),
         policy=_policy(prepared),
+        title=_title(chosen),
+        checkout=Checkout(chosen.scope.branch, chosen.scope.head),
         prompt=finders.question_text(agenda, agenda.tasks[0]) if asked else None,
         quorum=options.quorum - (len(seats) - len(asked)) if options.quorum and asked else None,
         task=_work(prepared),
@@ -176,6 +193,21 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, *, is_for_a_push: bool)
         follows_turn=follows_turn,
         notices=[*chosen.notices, *prepared.notices],
     )
+
+
+def _refuse_a_file_in_place_of_a_change(options: ReviewOptions, chosen: Chosen) -> None:
+    """It would otherwise pass a gate unread."""
+    meant = [*options.context_files, *filter(os.path.isfile, filter(None, [options.question]))]
+    if meant:
+        message = f"There is nothing to review in {chosen.scope.words}, and {meant[0]} is not what is reviewed."
+        raise ResearchKitError(message, f"To review that file itself, use --file {shlex.quote(str(meant[0]))}.")
+
+
+def _title(chosen: Chosen) -> str:
+    scope = chosen.scope
+    if scope.files:
+        return ", ".join(scope.files)
+    return scope.branch if scope.branch and chosen.is_of_its_branch else scope.words
 
 
 def _seating(options: ReviewOptions, subject: Subject) -> Seating:
@@ -199,6 +231,7 @@ def _wishes(
         seats=seats,
         paths=[from_the_root("--path", path, here=origin, project=subject.cwd) for path in options.paths],
         excluded=[from_the_root("--exclude", path, here=origin, project=subject.cwd) for path in options.exclude],
+        by_model=options.by_model,
         inherited=chosen.inherited,
         focus=subject.question if options.question else None,
         fail_on=options.fail_on,
@@ -211,7 +244,9 @@ def _wishes(
 
 
 def _policy(prepared: Prepared) -> Policy:
-    instructions = prompt("instructions/review-finder", is_checked=not prepared.agenda.no_check)
+    agenda = prepared.agenda
+    rubric = "review-finder" if agenda.about["is_a_change"] else "review-files"
+    instructions = prompt(f"instructions/{rubric}", is_checked=not agenda.no_check, **agenda.about)
     return Policy(system=instructions, remember=False, points_to_guides=False, frozen=prepared.frozen)
 
 
@@ -238,12 +273,14 @@ def _plan_amendment(options: ReviewOptions) -> Plan:
     options.refuse("--dismiss or --reopen, which ask nobody", *of_the_change, *of_members)
     follows_turn = _last_turn_of(session)
     amendment = amending.checked(session, options)
+    last = session.newest_turn()
     return Plan(
         kind=REVIEW.kind,
         subject=Subject(question=amendment.in_words(), cwd=Path(session.header().cwd), session=session),
         seating=Seating(only=()),
         policy=Policy(),
         task=amendment,
+        checkout=Checkout(last.branch, last.commit),
         follows_turn=follows_turn,
     )
 

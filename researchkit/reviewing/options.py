@@ -33,6 +33,9 @@ class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
     diff: Annotated[bool, Flag("Review uncommitted work, untracked files included.")] = False
     staged: Annotated[bool, Flag("Review what is staged.")] = False
     commit: Annotated[str | None, Flag("Review a commit, or a range such as main..HEAD.", "REV")] = None
+    files: Annotated[
+        Paths, Flag("Review this whole file: a plan, a design or code; repeatable.", "PATH", ["--file"])
+    ] = ()
     paths: Annotated[Paths, Flag("Only this file, folder or glob; repeatable.", "PATH", ["--path"])] = ()
     exclude: Annotated[Paths, Flag("Leave out this file, folder or glob; repeatable.", "PATH")] = ()
     fail_on: Annotated[

@@ -25,7 +25,7 @@ from researchkit.project.frozen.transplanting import entries_before, transplante
 from researchkit.project.git import Git, GitError
 from researchkit.project.secrets import Secrets, rules_by_folder
 from researchkit.project.snapshot import Snapshot, Version
-from researchkit.reviewing import branches, rules, version
+from researchkit.reviewing import branches, rules, version, whole_files
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.carrying import Carrier
 from researchkit.reviewing.change import Sorter, as_text
@@ -45,6 +45,7 @@ class Wishes:
     seats: Sequence[str]
     paths: list[str]  # from the project's root
     excluded: list[str]
+    by_model: bool
     inherited: Earlier | None  # no flag chooses a change, so the paths of this turn still hold
     focus: str | None
     fail_on: Severity | None
@@ -84,7 +85,9 @@ class _Planner:
         self._notices: list[str] = []
         self._store = Store(git, folder, subject.session.material(OBJECTS) if subject.session else None)
         self._secrets = Secrets.of([subject.cwd], load_settings())
-        self._frozen = version.freeze(self._store, git, wishes.scope, subject.cwd, self._secrets)
+        files = wishes.scope.files
+        texts = {name: whole_files.text_of(files[name], self._secrets, by_model=wishes.by_model) for name in files}
+        self._frozen = version.freeze(self._store, git, wishes.scope, subject.cwd, self._secrets, texts)
         self._trees = self._frozen.trees
         self._paths, self._excluded = self._selection()
         self._skips = Skips(self._store, self._frozen, self._paths, self._excluded)
@@ -100,6 +103,8 @@ class _Planner:
 
     def _selection(self) -> tuple[list[str], list[str]]:
         wishes = self._wishes
+        if wishes.scope.files:
+            return list(wishes.scope.files), []
         if wishes.inherited is None:
             return wishes.paths, wishes.excluded
         earlier = wishes.inherited.state
@@ -169,7 +174,9 @@ class _Planner:
             coverage=Coverage(unreviewed=change.unreviewable, skipped=change.skipped),
             diffs={tree: since(tree).patches for tree in starts},
             last_seen=last_seen,
-            renames={as_text(each.old_path): as_text(each.path) for each in renamed},
+            renames={as_text(each.old_path): as_text(each.path) for each in renamed} | _names_of(wishes.scope.files),
+            has_a_plan=any(whole_files.is_prose(name, source) for name, source in wishes.scope.files.items()),
+            has_whole_code=not all(whole_files.is_prose(name, source) for name, source in wishes.scope.files.items()),
             folder=self._frozen.folder,
             rule_files=project_rules.files,
             rules=project_rules.text,
@@ -194,7 +201,7 @@ class _Planner:
             excluded=self._excluded,
             focus=wishes.focus,
             held_back=sorted(self._sorter.held_back),
-            branch_birth=branches.birth_of(self._git, wishes.scope.branch),
+            branch_birth=None if wishes.scope.files else branches.birth_of(self._git, wishes.scope.branch),
         )
         attached = [f"{each.name}{each.size}{each.text}" for each in self._subject.attachments]
         state.briefs = [_digest(text) for text in (wishes.focus, *attached) if text]
@@ -230,7 +237,9 @@ class _Planner:
             changes = self._store.edits(start, trees.head).changes if missed else []
             undone = [entry for change in changes if as_text(change.path) in missed for entry in entries_before(change)]
             reviewed = self._store.edited(trees.head, undone)
-            return transplanted(self._store, reviewed, old_base=trees.base, new_base=self._trees.base).tree
+            tree, conflicts = transplanted(self._store, reviewed, old_base=trees.base, new_base=self._trees.base)
+            # An edit that a conflict took out of the change cannot be shown, and the rest may have relied on it.
+            return tree if conflicts <= self._store.edits(*self._trees.both).by_new_name.keys() else self._trees.base
 
         seated = {seat: seen for seat, seen in earlier.state.seen.items() if seat in self._wishes.seats}
         return {seat: covered(seen.start, frozenset(seen.missed)) for seat, seen in seated.items()}
@@ -259,6 +268,11 @@ class _Planner:
             hide.setdefault(str(self._subject.cwd), []).extend(patterns)
         commit, tree, checks_history = self._head.version
         return FrozenProject(tree=str(tree), commit=commit, checks_history=checks_history, hide=hide)
+
+
+def _names_of(files: dict[str, str]) -> dict[str, str]:
+    """A member may call a file that is outside the project by its real path."""
+    return {source: name for name, source in files.items()}
 
 
 def _digest(text: str) -> str:

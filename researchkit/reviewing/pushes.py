@@ -55,14 +55,15 @@ class _Remotes:
         configured = git.attempt("config", "init.defaultBranch").text.split()
         self._defaults = list(dict.fromkeys([*of_remotes, *USUAL_DEFAULT_BRANCHES, *configured]))
         self._refs = set(git.line("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split("\n"))
-        candidates = (f"refs/remotes/{name}/{default}" for default in self._defaults for name in names)
+        trusted = [name for name in names if name in (*self._receiving, "origin", "upstream")]
+        candidates = (f"refs/remotes/{name}/{default}" for default in self._defaults for name in trusted)
         self._published = [ref for ref in candidates if ref in self._refs]
 
     def push_of(self, head: str, local_ref: str, remote_ref: str, on_remote: str | None) -> Push | None:
         git = self._git
         is_to_default = remote_ref.removeprefix(_HEADS) in self._defaults
         if is_to_default and on_remote:
-            start, base = on_remote, None
+            start, base = self._after_upstreams_work(on_remote, head, remote_ref), None
         elif on_remote is None and not self._unpushed(head):
             return None
         else:
@@ -80,6 +81,12 @@ class _Remotes:
             branch=self._branch_of(local_ref, remote_ref),
         )
         return Push(remote_ref, scope, is_rewind=start == on_remote and git.is_ancestor(head, start))
+
+    def _after_upstreams_work(self, on_remote: str, head: str, remote_ref: str) -> str:
+        """A fork's default branch is brought up to date with other people's commits."""
+        theirs = f"refs/remotes/upstream/{remote_ref.removeprefix(_HEADS)}"
+        fork = self._git.attempt("merge-base", theirs, head).text.strip() if theirs in self._refs else ""
+        return fork if fork and self._git.is_ancestor(on_remote, fork) else on_remote
 
     def _unpushed(self, head: str) -> list[str]:
         """Oldest first."""

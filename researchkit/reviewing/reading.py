@@ -3,19 +3,21 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from researchkit.engine import replies
 from researchkit.engine.member import REPAIRED
 from researchkit.reviewing import forms
-from researchkit.reviewing.findings import SEVERITIES
+from researchkit.reviewing.findings import SEVERITIES, Judgment
 from researchkit.reviewing.forms import Findings, Found
 from researchkit.sessions.model import Answer
 from researchkit.text.wording import paragraphs
 
-_KNOWN_KEYS = ("findings", "summary", "preexisting", *forms.ADMISSIONS)
+_KNOWN_KEYS = ("findings", "summary", "judgment", "judgement", "preexisting", *forms.ADMISSIONS)
 _MOST_TRIED = 1000  # places in a broken reply
 _TITLE = re.compile(r"""["']title["']\s{0,9}:\s{0,9}["']([^"\n]{1,40})""")
+_SEVERITY = re.compile(r"""\b(?:severity|priority)["']?\s{0,9}:""", re.IGNORECASE)
 _ADMISSION = re.compile(rf'"(?:{"|".join(forms.ADMISSIONS)})"\s{{0,9}}:\s{{0,9}}')
 _NOTHING = ("", "none", "n/a", "nothing")
 
@@ -25,6 +27,7 @@ class Reply(NamedTuple):
     admissions: list[str]  # of what it did not review
     summary: str = ""
     note: str = ""
+    judgment: Judgment | None = None
     has_withdrawn_one: bool = False  # its repair lacks something that could not be read in its first try
 
 
@@ -61,8 +64,9 @@ def read(answer: Answer) -> Reply:
         findings=findings,
         admissions=[each for each in (*admissions, *final.not_reviewed) if each.lower().strip(".") not in _NOTHING],
         summary=final.summary,
+        judgment=forms.judgment_in(replies.candidates(Findings, answer.text)[-1].value),
         note=paragraphs(*dict.fromkeys(map(_prose, [*broken[-1:], answer.text]))),
-        has_withdrawn_one=len(unread) > len(findings) - len(rescued),
+        has_withdrawn_one=len(unread) > len(findings) - len(rescued) or len(findings) < _most_begun(broken),
     )
 
 
@@ -70,15 +74,18 @@ def admitted_among(files: Sequence[str], admissions: Sequence[str]) -> set[str]:
     """An admission that names no file at all is about every one of them."""
     left_out: set[str] = set()
     for admission in admissions:
-        words = {word.rstrip("./") for word in re.split(r"[\s,;:()`'\"]+", admission)}
-        named = {name for name in files if name in admission or any(_ends_or_starts(name, word) for word in words)}
-        names_another_file = re.fullmatch(r"\S+\.\w+", admission)
+        plain = admission.replace("\\", "/").casefold()
+        words = [word.rstrip("./") for word in re.findall(r"[^\s,;:()`'\"]+", plain)]
+        named = {name for name in files if name.casefold() in plain or any(_names(word, name) for word in words)}
+        names_another_file = bool(words) and re.fullmatch(r"[^*]+\.\w+", words[0])
         left_out |= named if named or names_another_file else set(files)
     return left_out
 
 
-def _ends_or_starts(path: str, word: str) -> bool:
-    return path.endswith(f"/{word}") or path.startswith(f"{word}/")
+def _names(word: str, path: str) -> bool:
+    """As its last part, its folder, or a glob."""
+    whole = f"/{path.casefold()}/"
+    return f"/{word}/" in whole or ("*" in word and fnmatchcase(whole, f"*/{word}/"))
 
 
 def _identity(found: Found) -> tuple[str, str | None, int | None]:
@@ -135,16 +142,26 @@ def _unread(text: str) -> Iterator[str]:
         yield from (entry for entry in entries if isinstance(entry, str) and " " in entry)
 
 
+def _most_begun(broken: list[str]) -> int:
+    """How many findings the fullest of the tries that are not JSON had begun."""
+    tries = [text[each.start : each.end] for text in broken for each in _tries(text) if each.error]
+    return max((len(_SEVERITY.findall(each)) for each in tries), default=0)
+
+
 def _is_kept(words: str, rescued: list[Found], repaired: str) -> bool:
     plain = words.partition("\\")[0].strip()
     return words in repaired or any(plain in each.title or plain in each.detail for each in rescued)
 
 
-def _whole_tries(text: str) -> list[dict[str, Any]]:
+def _tries(text: str) -> list[replies.Candidate]:
     try:
-        return [each.value for each in replies.candidates(Findings, text) if not each.error]
+        return replies.candidates(Findings, text)
     except ValueError:
         return []
+
+
+def _whole_tries(text: str) -> list[dict[str, Any]]:
+    return [each.value for each in _tries(text) if not each.error]
 
 
 def _prose(text: str) -> str:

@@ -3,7 +3,6 @@
 import re
 import textwrap
 from collections.abc import Callable
-from datetime import datetime
 
 from researchkit.engine.transcript import cut
 from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review, Summary
@@ -13,6 +12,7 @@ from researchkit.text.markdown import as_list, harmless, joined, listed, without
 from researchkit.text.wording import counted, dollars, duration, one_line, paragraphs
 
 Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
+_JUDGMENTS = {"ready": "ready to carry out", "revise": "revise it first", "rethink": "rethink the approach"}
 _MOST_NAMED = 8  # files for one reason
 _LONGEST_TEXT = 20_000  # characters of a detail or a reason; the JSON has all of it
 _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
@@ -27,7 +27,10 @@ def render(review: Review, turn: Turn) -> str:
         paragraphs(_summary(review), _what_it_took(turn)),
         *(_section(finding, review) for finding in review.open),
         _how_to_fix(review),
-        listed("Already so before this change", map(_closed_line, preexisting)),
+        listed(
+            "Already so in the project" if review.files else "Already so before this change",
+            map(_closed_line, preexisting),
+        ),
         listed("Not open", _closed_lines(review)),
         listed("The members' views", map(_view, review.summaries)),
         listed("Not covered", not_covered(review.coverage, quote=_plain)),
@@ -46,11 +49,10 @@ def amended(review: Review, *, dismissed: list[int], reopened: list[int]) -> str
 
 def _what_it_took(turn: Turn) -> str | None:
     calls = [answer for answer in turn.answers if answer.seconds is not None and not answer.borrowed]
-    if not calls or turn.finished_at is None:
+    if not calls or turn.seconds is None:
         return None
-    seconds = (datetime.fromisoformat(turn.finished_at) - datetime.fromisoformat(turn.started_at)).total_seconds()
     usage = Usage.total(answer.usage for answer in calls)
-    facts = [duration(seconds), f"{counted(len(calls), 'call')} to members"]
+    facts = [duration(turn.seconds), f"{counted(len(calls), 'call')} to members"]
     if tokens := (usage.input_tokens or 0) + (usage.output_tokens or 0):
         facts.append(counted(tokens, "token"))
     if usage.cost_usd:
@@ -60,7 +62,10 @@ def _what_it_took(turn: Turn) -> str | None:
 
 
 def _view(summary: Summary) -> str:
-    line = f"{summary.seat}: {_plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{summary.seat}:"
+    seat = f"{summary.seat} ({summary.judgment})" if summary.judgment else summary.seat
+    if not (summary.text or summary.note):
+        return seat
+    line = f"{seat}: {_plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{seat}:"
     return paragraphs(line, as_written(summary.note)) if summary.text else joined(line, " ", as_written(summary.note))
 
 
@@ -68,7 +73,7 @@ def headline(review: Review) -> str:
     blocking = review.gate.blocking if review.gate else []
     if blocking:
         verb = "blocks" if len(blocking) == 1 else "block"
-        words = f"{counted(len(blocking), 'finding')} {verb} the merge"
+        words = f"{counted(len(blocking), 'finding')} {verb} {'it' if review.files else 'the merge'}"
     elif review.open:
         words = counted(len(review.open), "open finding")
     elif review.outcome == "nothing_to_review":
@@ -88,7 +93,7 @@ def _summary(review: Review) -> str:
     coverage = review.coverage
     if review.outcome == "nothing_to_review":
         return f"There is nothing to review in {_plain(review.scope)}, so nobody was asked."
-    sentences = []
+    sentences = [f"**Judgment: {_JUDGMENTS[review.judgment]}.**"] if review.judgment else []
     if review.open:
         counts = {severity: sum(each.severity == severity for each in review.open) for severity in SEVERITIES}
         sentences.append("Open: " + ", ".join(f"{count} {name}" for name, count in counts.items() if count) + ".")
@@ -118,7 +123,8 @@ def _numbers(ids: list[int]) -> str:
 def _section(finding: Finding, review: Review) -> str:
     facts = [f"Found by {_finders(finding, review)}."]
     for report in finding.reports:
-        if (report.title, report.detail) != (finding.title, finding.detail):
+        is_elsewhere = report.path not in (None, finding.reports[0].path)
+        if (report.title, report.detail) != (finding.title, finding.detail) or is_elsewhere:
             facts.append(_other_report(report, finding))
     facts += dict.fromkeys(
         joined("It assumes:", " ", as_written(each.assumes)) for each in finding.reports if each.assumes

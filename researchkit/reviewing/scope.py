@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from researchkit.config.paths import real_path
 from researchkit.errors import ResearchKitError
 from researchkit.project.diff import span as spans
@@ -25,7 +27,7 @@ class Wanted(NamedTuple):
 
 
 class Scope(Stored):
-    kind: Literal["branch", "uncommitted", "staged", "commit"]
+    kind: Literal["branch", "uncommitted", "staged", "commit", "files"]
     words: str
     start: str
     end: str | None  # a commit, INDEX, or None for the working tree
@@ -33,6 +35,7 @@ class Scope(Stored):
     base: str | None = None  # the branch that `start` is the merge base with
     ends_at_head: bool = True
     branch: str | None = None  # that it belongs to
+    files: dict[str, str] = Field(default_factory=dict)  # that are reviewed whole: each one's absolute path, by name
 
     @property
     def span(self) -> Span:
@@ -56,6 +59,13 @@ def resolve(git: Git, wanted: Wanted) -> tuple[Scope, list[str]]:
     if uncommitted:
         words += ", and uncommitted work"
     return Scope(kind="branch", words=words, base=base, **span._asdict()), notices
+
+
+def of_files(git: Git, files: dict[str, str], project: Path) -> Scope:
+    shown = [name if Path(source).is_relative_to(project) else source for name, source in files.items()]
+    span, _ = spans.since(git, None, uncommitted=True)
+    words = f"the {'file' if len(files) == 1 else 'files'} {', '.join(shown)}"
+    return Scope(kind="files", words=words, files=files, branch=current_branch(git), **span._asdict())
 
 
 def grown(git: Git, earlier: Scope) -> tuple[Scope, list[str]]:
@@ -123,7 +133,7 @@ def _of_commit(git: Git, revision: str) -> Scope:
 
 
 def current_branch(git: Git) -> str | None:
-    return git.attempt("symbolic-ref", "--quiet", "--short", "HEAD").text.strip() or None
+    return git.attempt("symbolic-ref", "--quiet", "HEAD").text.strip().removeprefix("refs/heads/") or None
 
 
 def branch_of(git: Git, commits: str) -> str | None:
@@ -131,7 +141,7 @@ def branch_of(git: Git, commits: str) -> str | None:
     last = git.commit(spans.split_range(commits)[-1])
     if last is None or last == git.commit("HEAD"):
         return current_branch(git)
-    ending_there = git.line("for-each-ref", "--format=%(refname:short)", f"--points-at={last}", "refs/heads")
+    ending_there = git.line("for-each-ref", "--format=%(refname:lstrip=2)", f"--points-at={last}", "refs/heads")
     if ending_there:
         return ending_there.split("\n")[0]
     return current_branch(git) if git.is_ancestor(last, "HEAD") else None
@@ -148,9 +158,11 @@ def default_branch(git: Git, current: str | None) -> str | None:
         # On the default branch itself, the change is what has not been pushed.
         if git.commit(f"refs/remotes/origin/{name}") and (name == current or not is_local):
             return f"origin/{name}"
+        if name == current and (tracked := git.attempt("rev-parse", "--abbrev-ref", f"{name}@{{upstream}}")).code == 0:
+            return tracked.text.strip()
         if is_local:
             return None if name == current else name
-    branches = git.line("for-each-ref", "--format=%(refname:short)", "refs/heads").split("\n")
+    branches = git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")
     if branches == [current] and not git.line("remote"):
         return None
     hint = "Name it with --base REF, or review only uncommitted work with --diff."

@@ -62,9 +62,6 @@ class Skips:
         self._hidden_at_base = bare.with_rules(
             [Rule(str(top / level), [*each.hide]) for level, each in at_base.items()]
         )
-        self._hidden_at_head = bare.with_rules(
-            [Rule(str(top / level), [*each.hide]) for level, each in at_head.items()]
-        )
         # What the change adds is hidden from members too, and so it stays unreviewed.
         self.hide = {str(top / level): [*at_base[level].hide, *at_head[level].hide] for level in at_base}
 
@@ -97,9 +94,8 @@ class Skips:
     def is_filtered_at_base(self, name: str) -> bool:
         return self._marks["filter"].get(self._folder + name, "unset") != "unset"
 
-    def is_hidden_by_the_change(self, name: str) -> bool:
-        path = self._project / name
-        return self._hidden_at_head.names(path) and not self._hidden_at_base.names(path)
+    def is_hidden_at_base(self, name: str) -> bool:
+        return self._hidden_at_base.names(self._project / name)
 
 
 @cache
@@ -108,7 +104,7 @@ def _surely_generated() -> Patterns:
 
 
 def _attributes_of(store: Store, base: str) -> Git | None:
-    entries = store.reader.entries_of(base)
+    entries = store.entries_of(base)
     files = [entry for entry in entries if os.path.basename(entry.path) == ".gitattributes" and entry.mode != LINK]
     contents_of = {entry: store.reader.blob(entry.id, most=MIB) for entry in files}
     usable = [entry for entry, content in contents_of.items() if content and not could_hang_git(content)]
@@ -116,17 +112,27 @@ def _attributes_of(store: Store, base: str) -> Git | None:
 
 
 def _configs(store: Store, frozen: FrozenChange) -> Iterator[tuple[str, ProjectSettings, ProjectSettings]]:
-    """Of the project's folder and those above it: the folder, and its config at the base and at the head."""
+    """The project's folder, those above it, and those in it that have a config: each with that at the base and head."""
     project = PurePosixPath(frozen.folder)
-    for folder in (project, *project.parents):
-        level = f"{folder}/" if folder.parts else ""
+    own = [f"{folder}/" if folder.parts else "" for folder in (project, *project.parents)]
+    paths = {entry.path for tree in frozen.whole.both for entry in store.entries_of(tree)}
+    levels = sorted(path.removesuffix(PROJECT_CONFIG) for path in paths if f"/{path}".endswith(f"/{PROJECT_CONFIG}"))
+    inner = [level for level in levels if level.startswith(frozen.folder) and level not in own]
+    for level in (each for each in (*own, *inner) if each in levels):
         path = level + PROJECT_CONFIG
         before, after = (store.reader.blob(f"{tree}:{path}", most=MAX_SETTINGS) for tree in frozen.whole.both)
-        at_head = _settings_in(after, path)
-        try:
-            yield level, _settings_in(before, path), at_head
-        except ResearchKitError:  # the change mends it
-            yield level, ProjectSettings(), at_head
+        if level in inner:  # it is another project's, which decides only what of its own is hidden
+            at_base, at_head = (ProjectSettings(hide=_if_valid(content, path).hide) for content in (before, after))
+            yield level, at_base, at_head
+        else:
+            yield level, _if_valid(before, path), _settings_in(after, path)
+
+
+def _if_valid(content: bytes | None, path: str) -> ProjectSettings:
+    try:
+        return _settings_in(content, path)
+    except ResearchKitError:
+        return ProjectSettings()
 
 
 def _settings_in(content: bytes | None, path: str) -> ProjectSettings:

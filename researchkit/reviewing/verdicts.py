@@ -23,7 +23,8 @@ def _has_evidence(check: Checked, finding: Finding, answer: Answer) -> bool:
     """It gave a reason, and opened the place. Where there is no such place, it opened something."""
     if not check.reason:
         return False
-    if finding.place_problem == NO_SUCH_FILE_NOW and check.verdict == "fixed":
+    was_deleted_since = finding.place_problem == NO_SUCH_FILE_NOW and finding.code is not None
+    if was_deleted_since and check.verdict == "fixed":
         return True
     if not finding.in_project or finding.place_problem == NO_SUCH_FILE_NOW:
         return bool(answer.files_read)
@@ -88,7 +89,10 @@ def _grounds(finding: Finding, answer: Answer, agenda: Agenda) -> Iterator[tuple
     if finding.id not in agenda.last_seen:
         yield from ((path, span) for path, spans in finding.trail.rests_on.items() for span in spans)
         return
-    for path, patch in agenda.diffs[agenda.last_seen[finding.id]].items():
+    edits = agenda.diffs[agenda.last_seen[finding.id]]
+    if not edits:  # the fix came with the base
+        yield from ((path, (first, last)) for path, readings in answer.lines_read.items() for first, last in readings)
+    for path, patch in edits.items():
         yield from ((path, (max(first, 1), max(last, 1))) for first, last in parts.outline(patch).edits)
 
 

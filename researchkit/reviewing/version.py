@@ -1,5 +1,6 @@
 """Freezing a change: its two trees, which stay as they are whatever the user does next."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ from researchkit.project.diff.files import Omission
 from researchkit.project.diff.span import empty_tree
 from researchkit.project.frozen import freezing
 from researchkit.project.frozen.freezing import Frozen
-from researchkit.project.frozen.store import Store
+from researchkit.project.frozen.store import DELETED, Store
 from researchkit.project.frozen.transplanting import transplanted
-from researchkit.project.git import Git
+from researchkit.project.git import Git, IndexEntry
 from researchkit.project.secrets import Secrets
 from researchkit.reviewing import scope as scopes
 from researchkit.reviewing.findings import Trees
@@ -24,15 +25,27 @@ class FrozenChange(NamedTuple):
     left_out: dict[str, Omission]  # working files that the head lacks, by their paths in the repository
 
 
-def freeze(store: Store, git: Git, scope: Scope, project: Path, secrets: Secrets) -> FrozenChange:
-    """`git` is at the top of the repository."""
+def freeze(
+    store: Store, git: Git, scope: Scope, project: Path, secrets: Secrets, texts: Mapping[str, str]
+) -> FrozenChange:
+    """`git` is at the top of the repository. `texts` are those of the files that are reviewed whole, by name."""
     head, left_out = _head(store, git, scope, secrets)
-    whole = Trees(base=_base(store, git, scope), head=head)
+    if texts:
+        by_path = {(project / name).relative_to(git.folder).as_posix(): text for name, text in texts.items()}
+        whole, left_out = _adding(store, head, by_path), {}
+    else:
+        whole = Trees(base=_base(store, git, scope), head=head)
     if project == git.folder:
         return FrozenChange(scope, whole, whole, "", left_out)
     folder = project.relative_to(git.folder).as_posix()
     trees = Trees(base=store.tree_of(whole.base, folder), head=store.tree_of(whole.head, folder))
     return FrozenChange(scope, whole, trees, f"{folder}/", left_out)
+
+
+def _adding(store: Store, tree: str, texts: Mapping[str, str]) -> Trees:
+    entries = [IndexEntry(path, "100644", store.add(text.encode(errors="replace"))) for path, text in texts.items()]
+    without = [IndexEntry(path, DELETED, "") for path in texts]
+    return Trees(base=store.edited(tree, without), head=store.edited(tree, entries))
 
 
 def _head(store: Store, git: Git, scope: Scope, secrets: Secrets) -> Frozen:

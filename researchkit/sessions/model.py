@@ -219,16 +219,26 @@ class Policy(Frozen):
     budget_usd: float | None = None
 
 
+class Background(Frozen):
+    """What a conversation's members are told of the session that it is about. It is a copy, and outlasts that."""
+
+    kind: str
+    result: str  # with the questions that led to it
+    said: dict[str, str]  # by each seat itself
+
+
 class Turn(Frozen):
     format: int = FORMAT
     turn: int
     question: str
     prompt: str | None = None  # sent in place of the question, where a mode words it differently
+    background: Background | None = None
+    retry_of: int | None = None  # the turn whose question it puts again
     cwd: str
     status: Status = "running"
     started_at: str
     finished_at: str | None = None
-    branch: str | None = None  # that was checked out when the question was asked
+    branch: str | None = None  # that was reviewed, or else checked out when the question was asked
     commit: str | None = None
     imported: bool = False  # from another program, so it has no answers' text and no usage
     attachments: list[Attached] = []
@@ -242,6 +252,12 @@ class Turn(Frozen):
     state: ModeData = ModeData()  # what else the mode keeps for its next turn
     error: Problem | None = None
     notices: list[str] = []
+
+    @property
+    def seconds(self) -> float | None:
+        if self.finished_at is None:
+            return None
+        return (datetime.fromisoformat(self.finished_at) - datetime.fromisoformat(self.started_at)).total_seconds()
 
     def in_round(self, name: str) -> list[Answer]:
         return [answer for answer in self.answers if answer.round == name]
@@ -304,6 +320,7 @@ class Header(Frozen):
     cwd: str
     title: str
     topic: str | None = None  # what a mode finds its sessions by, such as a persona's name
+    about: str | None = None  # the session whose result this conversation began from
     created_at: str
     updated_at: str
     turn_count: int = 0

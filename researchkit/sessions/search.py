@@ -28,6 +28,7 @@ class Query(NamedTuple):
     search: str = ""  # words, in any order
     since: str | None = None  # an age or a date
     limit: int | None = None
+    branch: str | None = None  # that one of its turns was on
 
 
 class Summary(NamedTuple):
@@ -43,6 +44,8 @@ class Summary(NamedTuple):
     status: str  # of its newest turn, or worker_lost
     topic: str | None
     seats: list[str]
+    about: str | None
+    open_findings: int | None = None  # of a review. The faces fill it in.
     snippet: str | None = None  # after a search
 
     @property
@@ -62,9 +65,23 @@ def listing(query: Query) -> tuple[list[Summary], list[str]]:
         folder = real_path(os.path.expanduser(query.folder))
         found = [each for each in found if Path(each.cwd).is_relative_to(folder)]
     found.sort(key=lambda each: each.updated_at, reverse=True)
+    if query.branch is not None:
+        found = [each for each in found if any(turn.branch == query.branch for turn in newest_first(each))]
     if words := query.search.split():
         return list(islice(_mentioning(found, words), query.limit)), notices
     return found[: query.limit], notices
+
+
+def newest_first(summary: Summary) -> Iterator[Turn]:
+    """Its turns, without those that are damaged."""
+    for number in range(summary.turn_count, 0, -1):
+        yield from summary.session.readable_turns([number])[0]
+
+
+def conversations_about(header: Header) -> list[str]:
+    """Oldest first. They are looked up, so that the session itself need not change."""
+    found = [] if header.kind == "session" else listing(Query())[0]
+    return [each.session_id for each in reversed(found) if each.about == header.session_id]
 
 
 def on_topics(*topics: str) -> Iterator[Session]:
@@ -169,6 +186,7 @@ def _summary(session: Session, header: Header) -> Summary:
         status=_true_status(session, header),
         topic=header.topic,
         seats=[seat.seat for seat in header.active],
+        about=header.about,
     )
 
 

@@ -206,12 +206,16 @@ class Session:
     def live(self, number: int, ending: str) -> Path:
         return self.folder / "live" / f"{number}.{ending}"
 
+    def let_go_mark(self, number: int, seat: str) -> Path:
+        return self.live(number, f"let-go-{seat}")
+
     def live_turns(self) -> list[int]:
         return locks.live_turns(self.folder)
 
     def release(self, number: int, lock: int) -> None:
         shutil.rmtree(self.live(number, "files"), ignore_errors=True)
         marks = [self.live(number, ending) for ending in ("events", "cancel", "lock")]
+        marks += (self.folder / "live").glob(self.let_go_mark(number, "*").name)
         for path in (leftovers.marker(self.folder, number), *marks):
             with contextlib.suppress(OSError):
                 path.unlink()

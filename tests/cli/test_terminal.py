@@ -166,3 +166,13 @@ def test_install_offers_the_hosts_that_are_present(rig):
     assert (rig.project / ".codex/config.toml").exists()
     assert not (rig.project / ".gemini").exists()
     assert not (rig.project / ".cursor").exists()
+
+
+def test_a_key_lets_go_of_a_slow_member_while_the_chair_goes_on(rig):
+    rig.script(fitting, codex=Say("late", FOR_EVER))
+    terminal = Terminal(rig, "council", "q", "--harnesses", "claude,codex")
+    terminal.shows("Ctrl-\\ goes on without codex")
+    terminal.child.send("\x1c")
+    assert terminal.end() == 0
+    assert "Verdict" in terminal.text
+    assert [answer["status"] for answer in rig.shown()["turns"][0]["answers"]] == ["answered", "cancelled"]

@@ -65,6 +65,14 @@ async def test_an_agent_reviews_and_dismisses(rig):
         first = await call(client, "review", harnesses=["claude"], base="", dismiss=[0])
         assert "#1 critical: SQL injection" in first["text"]
         second = await call(client, "review", session=first["session_id"], dismiss=[1], why="Known")
+        plan = await call(client, "review", files=["shop.py"], harnesses=["claude"])
+        assert f'ask(session="{plan["session_id"]}", question=...)' in plan["text"]
+        rig.script(Fail(402, "no credit"))
+        await refusal(client, "ask", session=plan["session_id"], question="Why?", only=["claude"])
+        rig.script(Say("Because."))
+        assert "Because." in (await call(client, "ask", retry=True))["text"]
+        assert "#1 critical" in rig.server.requests[-1].text
+        assert len((await call(client, "sessions", action="list", kind="review"))["text"].splitlines()) == 3
     assert "no open findings" in second["text"]
 
 

@@ -95,7 +95,7 @@ def test_explore_skips_a_harness_that_cannot_search_and_ends_with_its_sources(ri
     done = rig.run("explore", "topic", "--harnesses", "claude,codex")
     assert "Skipped codex: Its custom provider has no web search." in done.err
     assert rig.sent("codex") == []
-    assert done.out.endswith(f"## Sources\n\n1. https://example.com/a (claude)\n\nsession_id: {done.id}\n")
+    assert "## Sources\n\n1. https://example.com/a (claude)\n\nTo ask about this" in done.out
 
 
 def test_a_page_is_listed_once_however_it_is_spelt():

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from researchkit.drill.world import put
-from tests.review.panel import INJECTION, Panel
+from tests.review.panel import INJECTION, Panel, by_the_diff
 from tests.rig import FAKED_COMMAND
 
 
@@ -32,3 +32,11 @@ def hooked(panel):
     panel.rig.git("init", "--bare", panel.rig.root / "remote.git")
     panel.rig.git("remote", "add", "origin", panel.rig.root / "remote.git")
     return panel
+
+
+@pytest.fixture
+def pushing(hooked):
+    hooked.rig.git("push", "origin", "main")
+    hooked.rig.run("install", "--git-hook")
+    hooked.script(by_the_diff)
+    return hooked

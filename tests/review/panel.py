@@ -34,6 +34,12 @@ INJECTION = found("SQL injection in find_user", 5, "critical", detail="A name wi
 INJECTION_TOO = found("User name is concatenated into the SQL query", 5, detail="An attacker can inject a quote.")
 EMPTY = found("Division by zero on an empty list", 9, "medium", detail="average([]) raises ZeroDivisionError.")
 LEAK = found("The file handle is never closed", 13, "low", detail="Each read leaks a descriptor.")
+THEIRS = found("A colleague's defect", 1, path="theirs.py")
+
+
+def by_the_diff(request):
+    reports = {'+    return db.execute("SELECT': INJECTION, "+colleagues_defect": THEIRS}
+    return [report for line, report in reports.items() if line in request.text.partition("<diff>")[2]]
 
 
 def is_check(request):

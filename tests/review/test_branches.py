@@ -3,23 +3,9 @@
 import pytest
 
 from researchkit.drill.world import put
-from tests.review.panel import EMPTY, INJECTION, SHOP, found, statuses, verdicts
+from tests.review.panel import EMPTY, INJECTION, SHOP, by_the_diff, statuses, verdicts
 
-THEIRS = found("A colleague's defect", 1, path="theirs.py")
 ZEROS = "0" * 40
-
-
-def by_the_diff(request):
-    reports = {'+    return db.execute("SELECT': INJECTION, "+colleagues_defect": THEIRS}
-    return [report for line, report in reports.items() if line in request.text.partition("<diff>")[2]]
-
-
-@pytest.fixture
-def pushing(hooked):
-    hooked.rig.git("push", "origin", "main")
-    hooked.rig.run("install", "--git-hook")
-    hooked.script(by_the_diff)
-    return hooked
 
 
 def move_main(panel):

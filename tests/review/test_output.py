@@ -63,13 +63,13 @@ def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
     assert "Only named (generated): uv.lock" in done.out
     assert f"researchkit review --session {done.id} --fail-on high\n```\n\n### Not open" in done.out
     assert re.search(r"(?m)^It took [\d.]+ s, \d calls to members, [\d,]+ tokens\.$", done.out)
-    assert done.out.partition("\n\nsession_id")[0] in panel.rig.run("sessions", "show", "last").out
+    assert done.out.partition("\n\nTo ask about")[0] in panel.rig.run("sessions", "show", "last").out
 
 
 def test_a_models_text_stays_text_in_the_report(hostile):
     tokens = MarkdownIt().parse(hostile.run().out)
     assert sum(token.type == "heading_open" for token in tokens) == 6
-    assert tokens[-2].content.startswith("session_id: rks_"), "no block of code was left open"
+    assert tokens[-2].content.startswith("To ask about this"), "no block of code was left open"
     inline = {child.type for token in tokens for child in token.children or ()}
     assert inline.isdisjoint({"html_inline", "image", "link_open"})
 

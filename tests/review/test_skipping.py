@@ -52,7 +52,9 @@ def test_a_change_cannot_hide_its_own_files_and_they_are_not_sent(panel, flags):
     panel.write(CONFIG, 'hide = ["billing/"]\n')
     panel.write("billing/pay.py", "canary()\n")
     panel.rig.commit()
-    assert named(panel.review(*flags, code=1), "unreviewed") == {"billing/pay.py": "the change itself hides it"}
+    assert named(panel.review(*flags, code=1), "unreviewed") == {
+        "billing/pay.py": "it is hidden, and was not at the base"
+    }
     assert "canary" not in sent(panel)
 
 

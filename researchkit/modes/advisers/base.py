@@ -54,6 +54,8 @@ class AdviserMode(Mode[OptionsT, AdviceT]):
         result = self.before_advice(turn.stored)
         turn.report(result)
         (answer,) = await turn.ask(turn.calls_to_seats(self.shape(turn.stored)))
+        if answer.status == "cancelled":
+            return "cancelled"
 
         is_verified = answer.model is not None and answer.error is None
         adviser = Adviser(

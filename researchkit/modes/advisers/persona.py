@@ -68,6 +68,10 @@ class PersonaMode(AdviserMode[PersonaOptions, PersonaResult]):
             notices=[*notices, *map(str, granted.refusals)],
         )
 
+    def policy_for_questions(self, own: Policy, usual: Policy) -> Policy:
+        """It keeps its voice, and the limits of what it may read."""
+        return own.model_copy(update={"remember": True, "adviser": False})
+
     def before_advice(self, turn: Turn) -> PersonaResult:
         return PersonaResult(persona=turn.task.read(PersonaTask).persona)
 

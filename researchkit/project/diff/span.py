@@ -109,7 +109,7 @@ def _remote_branches(git: Git, base: str) -> list[str]:
     if base.startswith("-") or base == "HEAD" or any(character in base for character in "~^@\0"):  # not a branch
         return []
     tracked = git.attempt("rev-parse", "--abbrev-ref", f"{base}@{{upstream}}")
-    candidates = [f"origin/{base}", f"upstream/{base}"]
+    candidates = [f"origin/{base}", f"upstream/{base.removeprefix('origin/')}"]
     if tracked.code == 0:
         candidates.insert(0, tracked.text.strip())
     return [name for name in dict.fromkeys(candidates) if git.commit(f"refs/remotes/{name}")]

@@ -33,7 +33,7 @@ class _Status(NamedTuple):
 
 def index(store: Store, git: Git, head: str) -> Frozen:
     """`head` is the tree that is checked out. `git` may have the index of a hook."""
-    git.require_simple_patterns(store.reader.entries_of(head))
+    git.require_simple_patterns(store.entries_of(head))
     statuses = list(_statuses(git, "--untracked-files=no"))
     for status in statuses:
         if status.has_conflict:
@@ -44,7 +44,7 @@ def index(store: Store, git: Git, head: str) -> Frozen:
 
 
 def working_tree(store: Store, git: Git, head: str, secrets: Secrets) -> Frozen:
-    committed = store.reader.entries_of(head)
+    committed = store.entries_of(head)
     git.require_simple_patterns(committed)
     statuses = list(_statuses(git, "--untracked-files=all"))
     entries = {status.path: status.staged for status in statuses if status.staged}
@@ -67,8 +67,10 @@ def working_tree(store: Store, git: Git, head: str, secrets: Secrets) -> Frozen:
             files.append(status)
 
     ids = _hashed(store, git, head, [status.path for status in files])
+    keeps_modes = bool(files) and git.attempt("config", "--bool", "core.fileMode").text.strip() != "false"
     for status in files:
-        mode = status.working_mode or ("100755" if os.access(git.folder / status.path, os.X_OK) else "100644")
+        is_executable = keeps_modes and os.access(git.folder / status.path, os.X_OK)
+        mode = status.working_mode or ("100755" if is_executable else "100644")
         entries[status.path] = IndexEntry(status.path, mode, ids[status.path])
         if status.staged and ids[status.path] == status.committed_id:
             left_out[status.path] = Omission.UNDONE

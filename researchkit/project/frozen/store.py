@@ -35,6 +35,7 @@ class Store:
         self.reader = self.writer.with_objects(repository.folder / theirs, *self._kept)
         self.repository = repository.with_objects(bare / OBJECTS, *self._kept)
         self.edits = cache(self._edits)
+        self.entries_of = cache(self.reader.entries_of)
 
     def _edits(self, old: str, new: str) -> Edits:
         return Edits(self.reader, old, new)
@@ -104,6 +105,13 @@ class Store:
         digest = self.reader.run("pack-objects", "--quiet", "--window=0", str(made), stdin=_lines(wanted)).decode()
         name = f"pack/pack-{os.urandom(8).hex()}"
         return {name + ending: open(f"{made}-{digest.strip()}{ending}", "rb") for ending in (".pack", ".idx")}
+
+
+def stand_in_repository(project: Path, folder: Path) -> Git:
+    """For a project that has none: an empty one in `folder`, to which all the project's files are new."""
+    bare = folder / "stand-in.git"
+    _create(bare, "sha1")
+    return Git(project, {"GIT_DIR": str(bare), "GIT_WORK_TREE": str(project), **_ALONE})
 
 
 def _create(bare: Path, object_format: str) -> None:
