@@ -71,7 +71,7 @@ def _results(mode: AnyMode, turns: list[Turn]) -> str:
     room = _ROOM // len(turns)
     texts = []
     for turn in turns:
-        result = paragraphs(mode.in_format(MARKDOWN, turn, whole=True), mode.appendix(mode.result_of(turn)))
+        result = paragraphs(mode.in_format(MARKDOWN, turn, whole=True), mode.for_questions(turn))
         question = turn.question if mode.has_whole_results else turn.prompt or turn.question
         asked = tagged("question", transcript.cut(question, room // 4))
         texts.append(paragraphs(asked, transcript.cut(result, room), str(turn.error or "")))

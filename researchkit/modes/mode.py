@@ -84,6 +84,10 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
         """For a caller that cannot open the files that the result names."""
         return ""
 
+    def for_questions(self, turn: Turn) -> str:
+        """What members are told beside the result, in a conversation about it."""
+        return self.appendix(self.result_of(turn))
+
     def credits(self, result: ResultT) -> list[Credit]:
         return []
 

@@ -36,6 +36,7 @@ class Agenda(Stored):
     renames: dict[str, str] = Field(default_factory=dict)
     has_a_plan: bool = False
     has_whole_code: bool = False  # existing code, and not a change to it
+    is_kept_elsewhere: bool = False  # a file under review lies outside the project
     folder: str = ""
     rule_files: list[str] = Field(default_factory=list)
     rules: str = ""
@@ -66,8 +67,12 @@ class Agenda(Stored):
     @property
     def about(self) -> dict[str, bool]:
         """For the prompts: what kind of thing is under review."""
-        is_a_change = not self.state.scope.files
-        return {"is_a_change": is_a_change, "has_a_plan": self.has_a_plan, "has_whole_code": self.has_whole_code}
+        return {
+            "is_a_change": not self.state.scope.files,
+            "has_a_plan": self.has_a_plan,
+            "has_whole_code": self.has_whole_code,
+            "is_kept_elsewhere": self.is_kept_elsewhere,
+        }
 
     @cached_property
     def parts_by_start(self) -> dict[str, list[Part]]:

@@ -35,6 +35,7 @@ from researchkit.reviewing.places import Locator
 from researchkit.reviewing.planning import Prepared, Wishes
 from researchkit.reviewing.pushes import Push
 from researchkit.reviewing.skipping import from_the_root
+from researchkit.reviewing.state import State
 from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Status, Turn
 from researchkit.sessions.store import Session
 from researchkit.text.wording import counted
@@ -126,6 +127,12 @@ class ReviewMode(Mode[ReviewOptions, Result]):
         if work.not_reviewed:
             lines.append(f"{counted(len(work.not_reviewed), 'file')} would only be named; `--json` lists them.")
         return "### Calls\n\n" + "\n".join(f"- {line}" for line in lines)
+
+    def for_questions(self, turn: Turn) -> str:
+        scope = turn.state.read(State).scope if self.result_of(turn).review else None
+        if scope is None or scope.files:
+            return ""
+        return f"To read a file as it was before the change, give `show` the revision `{scope.start}:PATH`."
 
     def credits(self, result: Result) -> list[Credit]:
         return credit.credits(result)

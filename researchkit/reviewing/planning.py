@@ -29,7 +29,7 @@ from researchkit.reviewing import branches, rules, version, whole_files
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.carrying import Carrier
 from researchkit.reviewing.change import Sorter, as_text
-from researchkit.reviewing.findings import Coverage, Severity, Trail
+from researchkit.reviewing.findings import Coverage, Severity, Trail, Trees
 from researchkit.reviewing.past import Past, past_of
 from researchkit.reviewing.places import Locator
 from researchkit.reviewing.scope import Scope
@@ -177,6 +177,9 @@ class _Planner:
             renames={as_text(each.old_path): as_text(each.path) for each in renamed} | _names_of(wishes.scope.files),
             has_a_plan=any(whole_files.is_prose(name, source) for name, source in wishes.scope.files.items()),
             has_whole_code=not all(whole_files.is_prose(name, source) for name, source in wishes.scope.files.items()),
+            is_kept_elsewhere=not all(
+                Path(each).is_relative_to(self._subject.cwd) for each in wishes.scope.files.values()
+            ),
             folder=self._frozen.folder,
             rule_files=project_rules.files,
             rules=project_rules.text,
@@ -189,7 +192,7 @@ class _Planner:
         )
         agenda.tasks = self._tasks(agenda, is_replay=bool(past and past.is_replay and covered))
         if past and past.is_replay and change.patches and not agenda.tasks:
-            self._notices.append(f"Nothing has changed since turn {past.start.turn} reviewed this.")
+            self._notices.append(_why_nobody_is_asked(past, self._trees))
         return agenda
 
     def _state(self, past: Past | None) -> State:
@@ -268,6 +271,12 @@ class _Planner:
             hide.setdefault(str(self._subject.cwd), []).extend(patterns)
         commit, tree, checks_history = self._head.version
         return FrozenProject(tree=str(tree), commit=commit, checks_history=checks_history, hide=hide)
+
+
+def _why_nobody_is_asked(past: Past, trees: Trees) -> str:
+    if past.newest.state.trees == trees:
+        return "Nothing has changed since this was reviewed."
+    return "This is back to a version that was reviewed before, so its findings stand as they did then."
 
 
 def _names_of(files: dict[str, str]) -> dict[str, str]:

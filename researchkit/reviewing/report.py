@@ -164,6 +164,8 @@ def check_of(finding: Finding, quote: Quote) -> str:
     if finding.check == "unchecked":
         return "Unchecked."
     verdict = f"Confirmed by {finding.checker}" if finding.check == "confirmed" else f"{finding.checker} is unsure"
+    if finding.checker in finding.seats:
+        verdict += ", in a fresh conversation"
     return joined(f"{verdict}:", " ", quote(finding.reason)) if finding.reason else f"{verdict}."
 
 
@@ -197,7 +199,7 @@ def _closed_lines(review: Review) -> list[str]:
 
 def _closed_line(finding: Finding) -> str:
     line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title)}"
-    if finding.path:
+    if finding.path and finding.status != "fixed":  # whose line may hold anything by now
         line += f", at {_plain(finding.where)}"
     newest = finding.reports[-1]
     if newest.turn > finding.found_in_turn and newest.title != finding.title:
@@ -205,8 +207,9 @@ def _closed_line(finding: Finding) -> str:
     if finding.status in ("deferred", "preexisting"):
         assumption = finding.assumes and joined("It assumes:", " ", as_written(finding.assumes))
         return paragraphs(f"{line}.", as_written(finding.detail), assumption, check_of(finding, quote=as_written))
-    why = finding.why if finding.status == "dismissed" else finding.reason
-    return joined(f"{line}.", " ", as_written(why)) if why else line
+    if finding.status == "dismissed" and finding.why:
+        return joined(f"{line}. The reason given:", " ", as_written(finding.why))
+    return joined(f"{line}. {finding.checker} checked:", " ", as_written(finding.reason)) if finding.reason else line
 
 
 def not_covered(coverage: Coverage, quote: Quote) -> list[str]:

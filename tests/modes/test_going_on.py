@@ -54,6 +54,7 @@ def test_a_review_is_asked_about_by_its_numbers_in_the_version_that_was_reviewed
     request = sent_to(rig, "two")
     assert "#2 medium: Division by zero" in request.text
     assert "AS_REVIEWED" in request.tool_result
+    assert f"`{rig.git('rev-parse', 'main').strip()}:PATH`" in request.text
     own = request.text.partition("<your_earlier_answer>")[2].partition("</your_earlier_answer>")[0]
     assert EMPTY["title"] in own
     assert INJECTION["title"] not in own

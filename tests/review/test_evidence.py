@@ -59,8 +59,10 @@ def test_reverting_a_fix_in_another_file_blocks_again(panel, with_other_edits):
     if with_other_edits:
         edit(panel)
     panel.script()
-    assert statuses(panel.review("--fail-on", "high", code=4)) == {1: "open"}
+    done = panel.run("--fail-on", "high", "--json", code=4)
+    assert statuses(done.json["review"]) == {1: "open"}
     assert bool(panel.finder_requests) == bool(panel.checker_requests) == with_other_edits
+    assert ("back to a version that was reviewed" in done.out + done.err) != with_other_edits
 
 
 def test_members_read_the_frozen_tree_whatever_is_checked_out_meanwhile(panel):

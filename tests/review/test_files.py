@@ -35,6 +35,8 @@ def test_a_plan_is_found_wanting_corrected_and_passed(panel, where):
     assert any("def find_user" in (request.tool_result or "") for request in panel.finder_requests)
     assert "What cannot be undone" in panel.finder_requests[0].text
     assert "the plan has not been carried out" in panel.checker_requests[0].text
+    for request in (panel.finder_requests[0], panel.checker_requests[0]):
+        assert ("kept outside the project" in request.text) == (where in folders)
 
     panel.script()
     assert panel.run("--file", plan, "--fail-on", "high", code=4).id == done.id

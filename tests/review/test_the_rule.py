@@ -15,9 +15,9 @@ import pytest
 import researchkit
 from researchkit.config.vendors import vendors
 from researchkit.drill.world import put
-from researchkit.engine import dialogue, workspace
+from researchkit.engine import dialogue, replies, workspace
 from researchkit.project.tree import Tree
-from researchkit.reviewing import branches, carrying, ledger, merging, reading, verdicts, version
+from researchkit.reviewing import branches, carrying, forms, ledger, merging, reading, verdicts, version
 from researchkit.sessions.store import Session
 from tests.review.oracles import Oracles, defects_in, marks_of
 
@@ -204,7 +204,7 @@ class Work:
         quorum = self.random.choice([None, 2])
         review = self.review(quorum=quorum)
         self.judge(review, fault)
-        if quorum and review["coverage"]["files"] and min(review["coverage"]["reviewed_by"].values()) == 0:
+        if quorum and min(review["coverage"]["reviewed_by"].values()) < review["coverage"]["files"]:
             assert review["outcome"] == "incomplete"
 
     def kill(self):
@@ -274,8 +274,8 @@ class Work:
             is_in_doubt = fault is not None and finding["check"] == "unchecked"
             assert marks_of(finding) & should_block or is_in_doubt, f"#{finding['id']} blocks for nothing"
 
-    def run(self, count):
-        steps = [
+    def run(self, count, only=()):
+        steps = [getattr(self, name) for name in only] or [
             *[self.add_a_defect, self.fix, self.dismiss, self.meet_a_fault] * 3,
             *[self.revert, self.remove_a_file, self.review_something_else] * 2,
             *(self.edit, self.add_a_file, self.break_a_caller, self.commit, self.amend, self.rebase, self.merge_main),
@@ -328,8 +328,21 @@ def without_a_quorum(self, *, finished, coverage=ledger.Ledger._coverage):
     return coverage(self, finished=finished)
 
 
+def only_the_last_findings(answer):
+    findings = [] if answer.error else replies.parse(forms.Findings, answer.text).findings
+    return reading.Reply(findings, admissions=[])
+
+
 def the_working_tree(self, secrets):
     return Tree(self.project, secrets)
+
+
+def never(*given, **more):
+    return False
+
+
+def topic_of_a_folder(git, project, branch):
+    return f"{branch} {project}"
 
 
 def deferring_every_lesser_one(group, turn, lateness, finding_of=merging._finding_of):
@@ -341,29 +354,28 @@ def deferring_every_lesser_one(group, turn, lateness, finding_of=merging._findin
     return finding
 
 
-# Each is a way in which a gate can be wrong, with a seed that meets it early.
+# Each is a way in which a gate can be wrong, with the steps that meet it soonest. The whole mix meets it later.
 MISTAKES = {
-    "a closed finding swallows its neighbour": (merging, "_repeated_word_for_word", on_the_same_line, 0),
-    "a reverted fix stays fixed": (carrying.Carrier, "_comes_back", lambda *given, **more: False, 0),
-    "members read the working tree": (workspace.Workspace, "_tree_hiding", the_working_tree, 0),
-    "a merge brings in other people's work": (version, "_merged_in", lambda git, scope: None, 0),
-    "a broken caller is deferred": (merging, "_finding_of", deferring_every_lesser_one, 0),
-    "a sloppy reply counts": (reading, "objection", lambda text: None if text.endswith("}") else "no", 0),
-    "a checker need not look": (verdicts, "lacks_evidence", lambda *given: False, 0),
-    "a confirmed finding is worn down": (verdicts, "apply", forgetting_confirmations, 0),
-    "the quorum is not required": (ledger.Ledger, "_coverage", without_a_quorum, 0),
-    "a review belongs to a folder": (branches, "topic_of", lambda git, project, branch: f"{branch} {project}", 0),
-    "a review belongs to a name": (branches, "_reflog", lambda git, branch: [], 0),
-    "a finding outlasts its file": (carrying, "_leave", lambda finding: None, 0),
-    "unchanged code is checked again": (carrying.Carrier, "carry", checking_always, 0),
+    "a closed finding swallows its neighbour": (merging, "_repeated_word_for_word", on_the_same_line, "dismiss"),
+    "a reverted fix stays fixed": (carrying.Carrier, "_comes_back", never, "fix remove_a_file edit"),
+    "members read the working tree": (workspace.Workspace, "_tree_hiding", the_working_tree, "move_files_meanwhile"),
+    "a merge brings in other people's work": (version, "_merged_in", lambda git, scope: None, "merge_main"),
+    "a broken caller is deferred": (merging, "_finding_of", deferring_every_lesser_one, "break_a_caller"),
+    "a sloppy reply counts": (reading, "read", only_the_last_findings, "meet_a_fault"),
+    "a checker need not look": (verdicts, "lacks_evidence", never, "meet_a_fault"),
+    "a confirmed finding is worn down": (verdicts, "apply", forgetting_confirmations, "meet_a_fault"),
+    "the quorum is not required": (ledger.Ledger, "_coverage", without_a_quorum, "meet_a_fault"),
+    "a review belongs to a folder": (branches, "topic_of", topic_of_a_folder, "dismiss use_a_worktree"),
+    "a review belongs to a name": (branches, "_reflog", lambda git, branch: [], "dismiss rename_the_branch"),
+    "a finding outlasts its file": (carrying, "_leave", lambda finding: None, "add_a_file review_unchecked"),
+    "unchanged code is checked again": (carrying.Carrier, "carry", checking_always, "review_again"),
 }
 
 
 @pytest.mark.wide
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_it_fails_when_the_gate_makes_a_mistake(work, monkeypatch, mistake):
-    owner, name, wrong, seed = MISTAKES[mistake]
+    owner, name, wrong, steps = MISTAKES[mistake]
     monkeypatch.setattr(owner, name, wrong)
-    with pytest.raises(AssertionError) as caught:
-        work(int(os.environ.get("TRY", seed))).run(60)
-    print("CAUGHT", mistake, caught.value.__notes__[0][:15], str(caught.value)[:40])
+    with pytest.raises(AssertionError):
+        work(0).run(100, only=["add_a_defect", *steps.split() * 2])
