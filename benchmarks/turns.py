@@ -82,9 +82,9 @@ def review(stage: World) -> None:
         return Say(json.dumps({"findings": [finding]}))
 
     stage.server.script = model
-    pairs = paired(lambda: timed(stage, COMMAND, "review", "--diff"), lambda: timed(stage, COMMAND, "ask", "q"))
-    if not any("<to_check>" in request.text for request in stage.server.requests):
-        sys.exit("The review checked no finding.")
+    pairs = paired(lambda: timed(stage, COMMAND, "review", "--fresh"), lambda: timed(stage, COMMAND, "ask", "q"))
+    if sum("<to_check>" in request.text for request in stage.server.requests) < 2 * len(pairs):
+        sys.exit("A review checked no finding.")
     ratio("A review by three members with its check, against their `ask`", pairs)
 
 

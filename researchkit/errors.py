@@ -26,6 +26,7 @@ class Kind(StrEnum):
     UNSAFE = auto()
     # Of a turn or a command
     INCOMPLETE = auto()
+    GITHUB = auto()
     WORKER_LOST = auto()
     USAGE = auto()
     STORAGE = auto()

@@ -39,6 +39,7 @@ def pytest_configure(config):
         tools.fetch_validators()
         if is_wide:
             tools.fetch_model()
+            tools.fetch_githubs_schemas()
     if not network.leave() and os.environ.get("CI") and sys.platform == "linux":
         raise pytest.UsageError("CI needs network namespaces, to keep the CLIs on loopback.")
 

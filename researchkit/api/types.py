@@ -87,6 +87,8 @@ class ReviewOptions(TypedDict, total=False):
     diff: bool
     staged: bool
     commit: str | None
+    pr: int | str | None
+    post: bool
     files: Paths
     paths: Paths
     exclude: Paths
@@ -96,6 +98,7 @@ class ReviewOptions(TypedDict, total=False):
     quorum: int | None
     dismiss: Numbers
     why: str | None
+    save: bool
     reopen: Numbers
     add: Texts
     drop: Texts
@@ -298,6 +301,7 @@ class Finding(TypedDict):
     checker: str | None
     reason: str | None
     why: str | None
+    saved_as: str | None
     found_in_turn: int
     in_change: bool
 
@@ -333,6 +337,21 @@ class Summary(TypedDict):
     judgment: Literal["rethink", "revise", "ready"] | None
 
 
+class AddedDismissal(TypedDict):
+    path: str | None
+    title: str
+    why: str
+    counts: bool
+
+
+class Place(TypedDict):
+    path: str | None
+    line: int | None
+    place_problem: str | None
+    in_project: bool
+    code: Excerpt | None
+
+
 class Gate(TypedDict):
     fail_on: Severity
     blocking: list[int]
@@ -348,6 +367,10 @@ class Review(TypedDict):
     scope: str
     folder: str
     rules: list[str]
+    added_dismissals: list[AddedDismissal]
+    first_edit: Place | None
+    pull_request: str | None
+    posted: str | None
     gate: Gate | None
     again: str
 

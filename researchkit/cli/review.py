@@ -15,7 +15,7 @@ from researchkit.reviewing import choosing, pushes
 from researchkit.reviewing.mode import REVIEW
 from researchkit.reviewing.options import ReviewOptions
 
-_NOT_IN_A_PUSH = ("files", "base", "diff", "staged", "commit", "session", "dismiss", "why", "reopen", "detach")
+_NOT_IN_A_PUSH = ("files", "base", "diff", "staged", "commit", "pr", "post", "session", "detach")
 _IF_IT_HANGS_UP = "If the remote hangs up meanwhile, push again: this review is kept, so that costs nothing."
 
 
@@ -36,6 +36,7 @@ def review(**flags: Any) -> int:
       researchkit review
       researchkit review "the retry logic" --staged --fail-on high
       researchkit review --file plan.md
+      researchkit review --pr 42 --post
       researchkit review --dismiss 2 --why "Callers never pass None"
     """
     return _before_a_push(flags) if flags["pre_push"] else asking.ask(REVIEW, flags)
@@ -46,7 +47,7 @@ def _before_a_push(flags: asking.Flags) -> int:
     words = flags["words"]
     remote = words[0] if len(words) == 2 else None  # git gives its hook the remote's name and address
     chosen = asking.options_from(REVIEW, flags | {"words": () if remote else words})
-    chosen.refuse("--pre-push", *_NOT_IN_A_PUSH)
+    chosen.refuse("--pre-push", *_NOT_IN_A_PUSH, "dismiss", "why", "save", "reopen")
     output = asking.output_from(REVIEW, flags)
     if os.isatty(0):
         hint = "Install it as the hook with `researchkit install --git-hook`."

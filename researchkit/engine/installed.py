@@ -52,11 +52,13 @@ class ProbeCache:
 _PROBE_TIMEOUT = 20.0
 _VERSION = re.compile(r"^[A-Za-z, -]{0,20}?(\d+\.\d+\.\d+)\S*(?: \(.*\))?\s*$", re.MULTILINE)
 _MOST_SKILL_FOLDERS = 2000
+_FORGE_TOKEN = re.compile(r"(?:GH|GITHUB|GITLAB|GL|ACTIONS|REVIEWDOG|CI_JOB)_(?:\w+_)?TOKEN|CI_REPOSITORY_URL")
 
 
 def host_for(name: str, settings: Settings) -> Host:
     harness = harness_named(name)
-    env = {**os.environ, "PATH": programs.search_path(), "RESEARCHKIT_MEMBER": name}
+    env = {variable: value for variable, value in os.environ.items() if not _FORGE_TOKEN.fullmatch(variable)}
+    env |= {"PATH": programs.search_path(), "RESEARCHKIT_MEMBER": name}
     host = Host(env, Path.home(), prefer_key=name in settings.prefer_api_key)
     try:
         files = {

@@ -78,6 +78,7 @@ class Handlers:
             "diff",
             "staged",
             "commit",
+            "pr",
             "paths",
             "files",
             "session",

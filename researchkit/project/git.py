@@ -28,6 +28,8 @@ _INERT = {
 }
 # These say where git and the user's config are. The rest, set when we run from a hook, point at a repository.
 _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_FOR_REMOTES = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_PROXY", "GIT_ALLOW_PROTOCOL")
+_FETCH_TIMEOUT = 1800  # seconds
 _TOO_MANY_WILDCARDS = re.compile(rb"^(?!#)(?:[^*\n]*+\*++){9}", re.MULTILINE)
 _PLAIN_OUTPUT = {"core.quotePath": "false", "diff.suppressBlankEmpty": "false", "i18n.logOutputEncoding": "UTF-8"}
 
@@ -111,6 +113,18 @@ class Git:
         if done.code:
             raise GitError(self.folder, done.stderr)
         return done.stdout
+
+    def fetch(self, source: str, commits: Sequence[str], *, settings: Mapping[str, str]) -> Captured:
+        """The one command that writes to the repository and reaches its remotes. It adds objects, and no ref."""
+        env = _environment({"core.fsmonitor": "false", "core.hooksPath": os.devnull, **settings})
+        del env["GIT_ALLOW_PROTOCOL"]
+        env |= {name: value for name, value in os.environ.items() if name.startswith(_FOR_REMOTES)}
+        env["GIT_TERMINAL_PROMPT"] = "0"
+        switches = ["--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]
+        if self.is_shallow():
+            switches.append("--unshallow")
+        argv = [*_GIT, "fetch", "--quiet", "--refmap=", *switches, "--", source, *commits]
+        return programs.capture(argv, cwd=self.folder, env=env, timeout=_FETCH_TIMEOUT)
 
     def line(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments)).removesuffix("\n")

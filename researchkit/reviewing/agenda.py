@@ -1,5 +1,6 @@
 """What one turn is to do. It is stored before the turn is, so a detached worker sees the change as it was then."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 from pydantic import Field
 
 from researchkit.reviewing import parts
-from researchkit.reviewing.findings import Anchor, Coverage, Finding, Severity, Summary, Trees
+from researchkit.reviewing.findings import AddedDismissal, Anchor, Coverage, Finding, Severity, Summary, Trees
 from researchkit.reviewing.parts import Part
 from researchkit.reviewing.state import State
 from researchkit.sessions.model import Stored
@@ -41,6 +42,10 @@ class Agenda(Stored):
     rule_files: list[str] = Field(default_factory=list)
     rules: str = ""
     commit_messages: str = ""
+    description: str = ""  # of the pull request
+    saved: list[Finding] = Field(default_factory=list)  # the saved dismissals that count
+    added_dismissals: list[AddedDismissal] = Field(default_factory=list)
+    posts: bool = False
     fail_on: Severity | None = None
     quorum: int | None = None
     no_check: bool = False
@@ -81,6 +86,9 @@ class Agenda(Stored):
 
     def part_of(self, task: Task) -> Part:
         return self.parts_by_start[task.start][task.number - 1]
+
+    def saved_about(self, paths: Collection[str | None]) -> list[Finding]:
+        return [entry for entry in self.saved if entry.path in paths]
 
     def adds(self, path: str | None, line: int | None) -> bool:
         """Whether the change wrote this line."""

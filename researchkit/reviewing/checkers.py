@@ -20,6 +20,7 @@ from researchkit.reviewing.forms import Checked, Checks
 from researchkit.reviewing.ledger import Ledger
 from researchkit.reviewing.parts import MAX_PART
 from researchkit.sessions.model import Answer
+from researchkit.text.wording import one_line
 
 ROUND = "check"
 BATCH = 10  # findings for one call
@@ -146,17 +147,19 @@ class Checkers:
         related = [
             each
             for each in self._ledger.findings
-            if each.id not in ids and (each.status == "open" or each.path in paths)
+            if each.id not in ids and (each.status == "open" or each.path in paths) and not each.saved_as
         ]
         related.sort(key=lambda finding: finding.path not in paths)
+        saved = [f"{in_one_line(each)} {one_line(each.detail, 600)}" for each in agenda.saved_about(paths)]
         entries = [json.dumps(self._entry(finding), ensure_ascii=False) for finding in findings]
         shown = self._likely_causes(findings)
         return prompt(
             "review-check",
             items="[\n" + ",\n".join(entries) + "\n]",
-            others="\n".join(map(in_one_line, related[:_MOST_OTHERS])),
+            others="\n".join([*saved, *map(in_one_line, related[:_MOST_OTHERS])]),
             rules=agenda.rules,
             commit_messages=agenda.commit_messages,
+            description=agenda.description,
             other_files=some_lines([name for name in agenda.patches if name not in shown]),
             diff=_as_one_diff([agenda.patches[path] for path in shown]),
             edits=self._edits_since(findings),
@@ -237,6 +240,7 @@ class Checkers:
                 self._duplicates.append((finding.id, check.same_as))
             finding.checker = seat
             verdicts.apply(check, finding, answer, self._agenda)
+            verdicts.compare_with_saved(check, finding, self._agenda)
 
     def _join(self, one: int, other: int) -> None:
         """The older finding keeps its id."""

@@ -5,12 +5,15 @@ from typing import NamedTuple, NoReturn
 
 from researchkit.config.paths import project_dir, real_path, repository_root
 from researchkit.errors import ResearchKitError
+from researchkit.github.pulls import address_in
 from researchkit.modes.subject import project_of
 from researchkit.project.frozen.store import stand_in_repository
 from researchkit.project.git import Git, repository_of
 from researchkit.reviewing import branches, past, state, whole_files
 from researchkit.reviewing import scope as scopes
 from researchkit.reviewing.options import ReviewOptions
+from researchkit.reviewing.pull import opening
+from researchkit.reviewing.pull.opening import OpenPull
 from researchkit.reviewing.pushes import Push
 from researchkit.reviewing.scope import Scope, Wanted
 from researchkit.reviewing.state import Earlier
@@ -30,6 +33,7 @@ class Chosen(NamedTuple):
     topic: str | None = None  # what it is to be filed under
     inherited: Earlier | None = None  # the turn whose change this is, since no flag chooses one
     notices: tuple[str, ...] = ()
+    pull: OpenPull | None = None
 
     @property
     def is_of_its_branch(self) -> bool:
@@ -52,10 +56,15 @@ def for_a_review(options: ReviewOptions, folder: Path) -> Chosen:
     wanted = Wanted(base=options.base, diff=options.diff, staged=options.staged, commit=options.commit)
     session = None
     if options.session is not None:
-        options.refuse("--session", "resume", "fresh")
+        options.refuse("--session", "resume", "fresh", "pr")
         session = search.find(options.session, KIND, project)
         project = project if options.cwd else project_of(session)
     earlier = state.newest(session) if session else None
+    if earlier and earlier.state.pull:
+        return _of_a_pull(earlier.state.pull.url, options, project, session)._replace(inherited=earlier)
+    if options.pr is not None:
+        return _of_a_pull(_pull_named(options), options, project, None)
+    options.refuse("a review that is not of a pull request", "post")
     if files := _files(options, project) or (earlier.state.scope.files if earlier and wanted == Wanted() else {}):
         options.refuse("a review of whole files", "base", "diff", "staged", "commit", "paths", "exclude")
         return _of_files(files, project, session, folder, fresh=options.fresh)
@@ -94,6 +103,9 @@ def for_an_amendment(options: ReviewOptions) -> Session:
     project = project_for(options)
     if options.session is not None and options.session.strip().lower() != "last":
         return search.find(options.session, KIND, project)
+    if options.pr is not None:
+        own = opening.review_here(repository_of(project), project, _pull_named(options))
+        return own or _refuse_without_a_review("That pull request", "researchkit review --pr")
     if files := _files(options, project):
         own = next(search.on_topics(_topic_of_files(files, project)), None)
         return own or _refuse_without_a_review("That file")
@@ -103,10 +115,10 @@ def for_an_amendment(options: ReviewOptions) -> Session:
     own = next(branches.reviews_of(git, project, branch), None) if git and branch else None
     last = _last_review(project) if options.session is None else search.find(options.session, KIND, project)
     if options.session is not None and last:
-        if not _is_of_files(last):
+        if not _is_of_no_branch(last):
             branches.require_this_branch(last, own)
         return last
-    if last and _is_of_files(last):
+    if last and _is_of_no_branch(last):
         branches.require_this_branch(last, own)
         return last
     return own or _refuse_without_a_review("This branch")
@@ -117,13 +129,28 @@ def _last_review(project: Path) -> Session | None:
     return next((each.session for each in found if each.cwd == str(project)), None)
 
 
-def _is_of_files(session: Session) -> bool:
-    return (session.header().topic or "").startswith(_OF_FILES)
+def _is_of_no_branch(session: Session) -> bool:
+    return (session.header().topic or "").startswith((_OF_FILES, opening.TOPIC))
 
 
-def _refuse_without_a_review(what: str) -> NoReturn:
-    hint = "Run `researchkit review` first, or name a review with --session ID."
+def _refuse_without_a_review(what: str, command: str = "researchkit review") -> NoReturn:
+    hint = f"Run `{command}` first, or name a review with --session ID."
     raise ResearchKitError(f"{what} has no review whose findings could be dismissed or reopened.", hint)
+
+
+def _pull_named(options: ReviewOptions) -> str:
+    """gh would send an enterprise token to whatever host an address names."""
+    named = str(options.pr)
+    if options.by_model and address_in(named):
+        raise ResearchKitError("A tool call names a pull request of this project by its number.", "Give pr a number.")
+    return named
+
+
+def _of_a_pull(number_or_url: str, options: ReviewOptions, project: Path, session: Session | None) -> Chosen:
+    options.refuse("a review of a pull request", "base", "diff", "staged", "commit", "files")
+    git = repository_of(project)
+    pull = opening.open_pull(git, project, number_or_url, session, fresh=options.fresh)
+    return Chosen(git, project, pull.scope, pull.session, pull.topic, notices=tuple(pull.notices), pull=pull)
 
 
 def _files(options: ReviewOptions, project: Path) -> dict[str, str]:

@@ -30,6 +30,7 @@ def question_text(agenda: Agenda, task: Task) -> str:
     part = agenda.part_of(task)
     elsewhere = agenda.diffs[task.start].keys() - part.files
     known = [each for each in agenda.findings if each.path not in elsewhere and _is_known(each, agenda)]
+    known += [each for each in agenda.saved_about(agenda.patches.keys() - elsewhere) if not _stands_for(each, known)]
     return prompt(
         "review-find",
         has_seen_it_before=task.start != agenda.trees.base,
@@ -41,6 +42,10 @@ def question_text(agenda: Agenda, task: Task) -> str:
         diff=part.text,
         **agenda.about,
     )
+
+
+def _stands_for(entry: Finding, findings: list[Finding]) -> bool:
+    return any(each.saved_as == entry.saved_as for each in findings)
 
 
 def _is_known(finding: Finding, agenda: Agenda) -> bool:

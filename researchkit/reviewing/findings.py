@@ -102,6 +102,7 @@ class Trail(Stored):
     rests_on: dict[str, list[tuple[int, int]]] = Field(default_factory=dict)  # the lines that closed it, by file
     is_late: bool = False  # it is below high, and about a line that its finders had covered
     is_deselected: bool = False  # it is gone only because of --path or --exclude
+    differs_from: list[str] = Field(default_factory=list)  # the saved dismissals that a checker held to be of others
     amended_in: int = 0  # the turn that last dismissed or reopened it
 
 
@@ -118,6 +119,7 @@ class Finding(Place):
     checker: str | None = None  # the seat that checked it
     reason: str | None = None  # what the checker saw
     why: str | None = None  # why it was dismissed
+    saved_as: str | None = None  # the key of the saved dismissal that covers it
     found_in_turn: int
     in_change: bool = True  # otherwise what it was about has left the change
     trail: Trail = Field(default_factory=Trail, exclude=True)
@@ -141,11 +143,17 @@ class Finding(Place):
             if self.status == "open" and is_at_least(report.severity, self.severity):
                 self.severity = report.severity
 
+    def dismiss(self, why: str | None, *, saved_as: str | None = None) -> None:
+        self.status = "dismissed"
+        self.why = why
+        self.saved_as = saved_as
+
     def reopen(self) -> None:
         if self.status == "fixed" or self.check == "rejected":
             self.forget_check()
         self.status = "open"
         self.why = None
+        self.saved_as = None
         self.in_change = True
         self.trail.rests_on = {}
 
@@ -209,6 +217,15 @@ class Summary(Stored):
     judgment: Judgment | None = None
 
 
+class AddedDismissal(Stored):
+    """An entry that the change itself adds to the saved dismissals, or edits."""
+
+    path: str | None
+    title: str
+    why: str
+    counts: bool  # a fork's does not
+
+
 class Review(Stored):
     outcome: Outcome
     findings: list[Finding]
@@ -219,6 +236,10 @@ class Review(Stored):
     scope: str  # what was reviewed, in words
     folder: str = ""  # the project's path in its repository, with a slash at the end, if it is not the top
     rules: list[str] = Field(default_factory=list)  # the files that they came from
+    added_dismissals: list[AddedDismissal] = Field(default_factory=list)
+    first_edit: Place | None = None  # where formats that need a place put what has none
+    pull_request: str | None = None  # its address
+    posted: str | None = None  # the address of the summary there, once this turn has been posted
     gate: Gate | None = None
     again: str  # the command to re-review
 

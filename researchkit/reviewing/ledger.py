@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind
+from researchkit.reviewing import parts
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.findings import (
     JUDGMENTS,
@@ -12,6 +13,7 @@ from researchkit.reviewing.findings import (
     Finding,
     Judgment,
     NamedFile,
+    Place,
     Result,
     Review,
     Summary,
@@ -26,9 +28,8 @@ from researchkit.text.markdown import closed
 from researchkit.text.wording import paragraphs
 
 
-class Ledger:
-    def __init__(self, turn: RunningTurn, agenda: Agenda) -> None:
-        self._running = turn
+class Tally:
+    def __init__(self, agenda: Agenda) -> None:
         self.agenda = agenda
         self.findings = agenda.findings
         self._failures: list[Trouble] = []
@@ -55,15 +56,7 @@ class Ledger:
             judgment=next((each for each in JUDGMENTS if each in (before.judgment, judgment)), None),
         )
 
-    def note(self, trouble: Trouble) -> None:
-        """The report has the whole of it. The notice is for somebody who is waiting."""
-        if trouble in self._failures:
-            return
-        self._failures.append(trouble)
-        if trouble.error.kind != Kind.NOT_INSTALLED:  # that is known at once, and has a line of its own
-            self._running.notice(f"The {trouble.role} {trouble.seat} had trouble: {trouble.error.message}")
-
-    def store(self, *, finished: bool = False) -> Review:
+    def review(self, session_id: str, *, finished: bool) -> Review:
         agenda = self.agenda
         findings = ranked(self.findings)
         coverage = self._coverage(finished=finished)
@@ -82,22 +75,28 @@ class Ledger:
             folder=agenda.folder,
             rules=agenda.rule_files,
             gate=gate_of(findings, agenda.fail_on),
-            again=self._command_to_go_on(),
+            added_dismissals=agenda.added_dismissals,
+            first_edit=_first_edit(agenda),
+            pull_request=agenda.state.pull.url if agenda.state.pull else None,
+            again=self._command_to_go_on(session_id),
         )
         if agenda.has_a_plan and review.outcome != "incomplete":
             review.judgment = judgment_of(review)
-        self._running.report(Result(review=review), self._state())
         return review
 
-    def _command_to_go_on(self) -> str:
-        flags = {
-            "--session": self._running.session.id,
-            "--quorum": self.agenda.quorum,
-            "--fail-on": self.agenda.fail_on,
-        }
-        return " ".join(["researchkit review", *(f"{flag} {value}" for flag, value in flags.items() if value)])
+    def _command_to_go_on(self, session_id: str) -> str:
+        agenda = self.agenda
+        pull = agenda.state.pull
+        words = [
+            "researchkit review",
+            f"--pr {pull.url}" if pull and not agenda.folder else f"--session {session_id}",
+            "--post" if agenda.posts else "",
+            f"--quorum {agenda.quorum}" if agenda.quorum else "",
+            f"--fail-on {agenda.fail_on}" if agenda.fail_on else "",
+        ]
+        return " ".join(filter(None, words))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         state = self.agenda.state
         changes = {
             "seen": {
@@ -136,6 +135,35 @@ class Ledger:
             families=len(set(agenda.state.families.values())),
             finished=finished,
         )
+
+
+class Ledger(Tally):
+    """The tally of a turn that is running."""
+
+    def __init__(self, turn: RunningTurn, agenda: Agenda) -> None:
+        super().__init__(agenda)
+        self._running = turn
+
+    def note(self, trouble: Trouble) -> None:
+        """The report has the whole of it. The notice is for somebody who is waiting."""
+        if trouble in self._failures:
+            return
+        self._failures.append(trouble)
+        if trouble.error.kind != Kind.NOT_INSTALLED:  # that is known at once, and has a line of its own
+            self._running.notice(f"The {trouble.role} {trouble.seat} had trouble: {trouble.error.message}")
+
+    def store(self, *, finished: bool = False) -> Review:
+        review = self.review(self._running.session.id, finished=finished)
+        self._running.report(Result(review=review), self.state())
+        return review
+
+
+def _first_edit(agenda: Agenda) -> Place | None:
+    for name, patch in agenda.patches.items():
+        outline = parts.outline(patch)
+        if outline.shown:
+            return Place(path=name, line=min(outline.added or outline.shown), in_project=True)
+    return None
 
 
 def unchecked_ids(findings: list[Finding]) -> list[int]:

@@ -29,16 +29,21 @@ def merged(agenda: Agenda, reports: Sequence[Located], turn: int) -> list[Findin
     findings = [finding.model_copy(deep=True) for finding in agenda.findings]
     lateness = _Lateness(agenda)
     fresh = []
+    covered: dict[int, Finding] = {}  # by the id of their saved dismissal
     for each in reports:
-        repeated = _repeated_word_for_word(each, findings)
-        if repeated:
+        if repeated := repeated_word_for_word(each.report, findings):
             _report_again(repeated, _finding_of([each], turn, lateness), agenda)
+        elif entry := repeated_word_for_word(each.report, agenda.saved):
+            finding = covered.setdefault(entry.id, _finding_of([each], turn, lateness))
+            finding.add([each.report])
+            finding.dismiss(entry.why, saved_as=entry.saved_as)
+            agenda.observe(finding)
         else:
             fresh.append(each)
 
     claims = [_claim(each.source, f"{each.report.title}\n{each.report.detail}", each.place) for each in fresh]
     still_open = _Open(findings, claims, agenda)
-    new = []
+    new = list(covered.values())
     for positions in grouping.group(claims):
         finding = _finding_of([fresh[position] for position in positions], turn, lateness)
         if alike := still_open.alike(finding, positions):
@@ -60,8 +65,7 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def _repeated_word_for_word(located: Located, findings: list[Finding]) -> Finding | None:
-    report = located.report
+def repeated_word_for_word(report: Report, findings: list[Finding]) -> Finding | None:
     title = _words(report.title)
     detail = set(_words(report.detail))
     for finding in findings:

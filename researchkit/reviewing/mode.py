@@ -22,23 +22,36 @@ from researchkit.modes.subject import subject_of
 from researchkit.process import scratch
 from researchkit.process.threads import in_thread
 from researchkit.project.git import Checkout
-from researchkit.reviewing import amending, checkers, choosing, credit, finders, formats, planning, report
+from researchkit.reviewing import (
+    amending,
+    checkers,
+    choosing,
+    credit,
+    dismissed_file,
+    finders,
+    formats,
+    planning,
+    report,
+)
 from researchkit.reviewing.agenda import Agenda
 from researchkit.reviewing.amending import Amendment
 from researchkit.reviewing.checkers import Checkers
 from researchkit.reviewing.choosing import Chosen
 from researchkit.reviewing.finders import Finders
 from researchkit.reviewing.findings import NamedFile, Result, Review
-from researchkit.reviewing.ledger import Ledger
+from researchkit.reviewing.ledger import Ledger, Tally
 from researchkit.reviewing.options import DEFAULT_JOBS, ReviewOptions
 from researchkit.reviewing.places import Locator
 from researchkit.reviewing.planning import Prepared, Wishes
+from researchkit.reviewing.pull import posting
+from researchkit.reviewing.pull.posting import Post, Poster
 from researchkit.reviewing.pushes import Push
 from researchkit.reviewing.skipping import from_the_root
 from researchkit.reviewing.state import State
 from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Status, Turn
 from researchkit.sessions.store import Session
-from researchkit.text.wording import counted
+from researchkit.text.markdown import listed
+from researchkit.text.wording import counted, paragraphs
 
 
 class Work(Frozen):
@@ -54,6 +67,8 @@ class Work(Frozen):
     checks: bool
     jobs: int
     not_reviewed: list[NamedFile]
+    posts: bool = False
+    would_post: list[Post] | None = None  # in a dry run that needs no call, so that the result is known
 
 
 class ReviewTask(RootModel[Annotated[Work | Amendment, Field(discriminator="action")]]):
@@ -84,10 +99,12 @@ class ReviewMode(Mode[ReviewOptions, Result]):
     async def run(self, turn: RunningTurn) -> Status:
         task = turn.stored.task.read(ReviewTask).root
         if isinstance(task, Amendment):
-            review = await amending.apply(turn, task)
+            review, state = await amending.apply(turn, task)
         else:
             agenda = await in_thread(lambda: Agenda.taken_from(turn.session.material(task.materials)))
-            review = await _find_and_check(turn, agenda)
+            review, state = await _find_and_check(turn, agenda)
+        if task.posts:
+            await posting.post(turn, review, state)
         if review.outcome != "incomplete":
             return "done"
 
@@ -102,7 +119,9 @@ class ReviewMode(Mode[ReviewOptions, Result]):
             return ""
         task = turn.task.read(ReviewTask).root
         if isinstance(task, Amendment):
-            return report.amended(result.review, dismissed=task.dismiss, reopened=task.reopen)
+            return report.amended(
+                result.review, dismissed=task.dismiss, reopened=task.reopen, is_saved=bool(task.save_in)
+            )
         return report.render(result.review, turn)
 
     def render_whole(self, result: Result, turn: Turn) -> str:
@@ -115,7 +134,8 @@ class ReviewMode(Mode[ReviewOptions, Result]):
     def render_task(self, task: ModeData) -> str:
         work = task.read(ReviewTask).root
         if isinstance(work, Amendment):
-            return "### Calls\n\nNone: nobody is asked."
+            saving = f"The dismissal would be saved in {dismissed_file.FILE}." if work.save_in else None
+            return paragraphs("### Calls", "None: nobody is asked.", saving, _render_posts(work))
         lines = [
             f"Scope: {work.scope}: {counted(work.files, 'file')}, in {counted(work.parts, 'part')}.",
             f"Finding takes {counted(work.finder_calls, 'model call')}, at most {work.jobs} at once.",
@@ -126,7 +146,7 @@ class ReviewMode(Mode[ReviewOptions, Result]):
             lines.append(f"{counted(work.findings_to_check, 'open finding')} would be checked again.")
         if work.not_reviewed:
             lines.append(f"{counted(len(work.not_reviewed), 'file')} would only be named; `--json` lists them.")
-        return "### Calls\n\n" + "\n".join(f"- {line}" for line in lines)
+        return paragraphs(listed("Calls", lines), _render_posts(work))
 
     def for_questions(self, turn: Turn) -> str:
         scope = turn.state.read(State).scope if self.result_of(turn).review else None
@@ -155,6 +175,10 @@ class ReviewMode(Mode[ReviewOptions, Result]):
 
 
 REVIEW = ReviewMode()
+
+
+def _render_posts(task: Work | Amendment) -> str | None:
+    return posting.render(task.would_post) if task.posts else None
 
 
 def _last_turn_of(session: Session | None) -> int:
@@ -193,10 +217,10 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for
         checkout=Checkout(chosen.scope.branch, chosen.scope.head),
         prompt=finders.question_text(agenda, agenda.tasks[0]) if asked else None,
         quorum=options.quorum - (len(seats) - len(asked)) if options.quorum and asked else None,
-        task=_work(prepared),
+        task=_work(prepared, previews=options.dry_run),
         materials=prepared.materials,
         helpers=[members.parse_one(agenda.checker)] if agenda.checker else [],
-        topic=chosen.topic if asked or session else None,
+        topic=chosen.topic if asked or session or chosen.pull else None,
         follows_turn=follows_turn,
         notices=[*chosen.notices, *prepared.notices],
     )
@@ -212,6 +236,8 @@ def _refuse_a_file_in_place_of_a_change(options: ReviewOptions, chosen: Chosen) 
 
 def _title(chosen: Chosen) -> str:
     scope = chosen.scope
+    if chosen.pull:
+        return chosen.pull.title
     if scope.files:
         return ", ".join(scope.files)
     return scope.branch if scope.branch and chosen.is_of_its_branch else scope.words
@@ -247,6 +273,8 @@ def _wishes(
         no_check=options.no_check,
         checker=str(members.parse_one(options.checker)) if options.checker else None,
         jobs=options.jobs or DEFAULT_JOBS,
+        pull=chosen.pull,
+        posts=options.post,
     )
 
 
@@ -257,9 +285,13 @@ def _policy(prepared: Prepared) -> Policy:
     return Policy(system=instructions, remember=False, points_to_guides=False, frozen=prepared.frozen)
 
 
-def _work(prepared: Prepared) -> Work:
+def _work(prepared: Prepared, *, previews: bool) -> Work:
     agenda = prepared.agenda
     due = [each for each in agenda.findings if each.awaits_check]
+    would_post = None
+    if previews and agenda.posts and not agenda.tasks and (agenda.no_check or not due):
+        tally = Tally(agenda)
+        would_post = Poster(tally.review("ID", finished=True), tally.state()).preview()
     return Work(
         materials=prepared.agenda_file,
         scope=agenda.state.scope.words,
@@ -270,6 +302,8 @@ def _work(prepared: Prepared) -> Work:
         checks=not agenda.no_check,
         jobs=agenda.jobs,
         not_reviewed=[*agenda.coverage.unreviewed, *agenda.coverage.skipped],
+        posts=agenda.posts,
+        would_post=would_post,
     )
 
 
@@ -279,7 +313,13 @@ def _plan_amendment(options: ReviewOptions) -> Plan:
     session = choosing.for_an_amendment(options)
     options.refuse("--dismiss or --reopen, which ask nobody", *of_the_change, *of_members)
     follows_turn = _last_turn_of(session)
-    amendment = amending.checked(session, options)
+    is_elsewhere = options.session is not None and options.cwd is None
+    amendment = amending.checked(
+        session, options, Path(session.header().cwd) if is_elsewhere else choosing.project_for(options)
+    )
+    if options.dry_run and amendment.posts:
+        _, review, state = amending.amended(session, amendment, follows_turn + 1)
+        amendment = amendment.model_copy(update={"would_post": Poster(review, state).preview()})
     last = session.newest_turn()
     return Plan(
         kind=REVIEW.kind,
@@ -292,7 +332,7 @@ def _plan_amendment(options: ReviewOptions) -> Plan:
     )
 
 
-async def _find_and_check(turn: RunningTurn, agenda: Agenda) -> Review:
+async def _find_and_check(turn: RunningTurn, agenda: Agenda) -> tuple[Review, State]:
     seated = {seat.seat: seat.member for seat in turn.session.header().active}
     ledger = Ledger(turn, agenda)
     ledger.store()
@@ -301,7 +341,7 @@ async def _find_and_check(turn: RunningTurn, agenda: Agenda) -> Review:
     await Finders(turn, ledger, Locator(context.workspace.tree, names, agenda.renames)).ask_all(seated)
     if not agenda.no_check:
         await Checkers(turn, ledger, _who_may_check(agenda, turn.stored, seated)).ask_all()
-    return ledger.store(finished=True)
+    return ledger.store(finished=True), ledger.state()
 
 
 def _who_may_check(agenda: Agenda, turn: Turn, seated: Mapping[str, Member]) -> Mapping[str, Member]:

@@ -1,8 +1,9 @@
 """The options of `review`."""
 
+import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from researchkit.errors import ResearchKitError, suggest
 from researchkit.modes.options import Flag, FolderOptions, PanelOptions, Paths, SessionOptions, Texts, one_or_more
@@ -33,6 +34,8 @@ class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
     diff: Annotated[bool, Flag("Review uncommitted work, untracked files included.")] = False
     staged: Annotated[bool, Flag("Review what is staged.")] = False
     commit: Annotated[str | None, Flag("Review a commit, or a range such as main..HEAD.", "REV")] = None
+    pr: Annotated[int | str | None, Flag("Review this pull request on GitHub, through gh.", "NUMBER_OR_URL")] = None
+    post: Annotated[bool, Flag("Keep the review on that pull request, as comments.")] = False
     files: Annotated[
         Paths, Flag("Review this whole file: a plan, a design or code; repeatable.", "PATH", ["--file"])
     ] = ()
@@ -48,6 +51,7 @@ class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
     quorum: Annotated[int | None, Flag("Go on when N members have reviewed; with fewer it is incomplete.", "N")] = None
     dismiss: Annotated[Numbers, Flag("Set this finding aside in this review; repeatable.", "N")] = ()
     why: Annotated[str | None, Flag("The reason for --dismiss.", "TEXT")] = None
+    save: Annotated[bool, Flag("Also write the dismissal to .researchkit/dismissed.toml.")] = False
     reopen: Annotated[Numbers, Flag("Make this finding open again; repeatable.", "N")] = ()
     add: Annotated[Texts, Flag("Add this member to a review that goes on.", "SPEC")] = ()
     drop: Annotated[Texts, Flag("Retire this member from it.", "SEAT")] = ()
@@ -59,6 +63,15 @@ class ReviewOptions(SessionOptions, PanelOptions, FolderOptions):
         int | None, AfterValidator(_at_least_one), Flag("How many members may run at once; by default 6.", "N")
     ] = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _an_address_is_no_focus(cls, given: dict[str, object]) -> dict[str, object]:
+        """Or the checkout would be reviewed in the pull request's place, and might pass."""
+        question = str(given.get("question") or "").strip()
+        if "pr" not in given and re.fullmatch(r"https?://\S+", question):
+            return given | {"pr": question, "question": None}
+        return given
+
     @property
     def amends(self) -> bool:
-        return bool(self.dismiss or self.reopen) or self.why is not None
+        return bool(self.dismiss or self.reopen or self.save) or self.why is not None

@@ -21,8 +21,8 @@ def recent_turns(session: Session) -> list[Earlier]:
     return list(islice(turns_of(session), _MOST_TURNS))
 
 
-def past_of(session: Session, trees: Trees, paths: list[str], excluded: list[str]) -> Past | None:
-    turns = recent_turns(session)
+def past_of(turns: list[Earlier], trees: Trees, paths: list[str], excluded: list[str]) -> Past | None:
+    """`turns` are newest first."""
     if not turns:
         return None
     newest = turns[0]
@@ -38,8 +38,7 @@ def past_of(session: Session, trees: Trees, paths: list[str], excluded: list[str
     for finding in newest.review.findings:
         then = findings.setdefault(finding.id, finding)
         if finding.status == "dismissed":
-            then.status = "dismissed"
-            then.why = finding.why
+            then.dismiss(finding.why, saved_as=finding.saved_as)
         elif finding.trail.amended_in > start.turn and then.status not in ("fixed", "gone") and then is not finding:
             then.reopen()
         then.trail.amended_in = finding.trail.amended_in

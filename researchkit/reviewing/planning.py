@@ -25,13 +25,15 @@ from researchkit.project.frozen.transplanting import entries_before, transplante
 from researchkit.project.git import Git, GitError
 from researchkit.project.secrets import Secrets, rules_by_folder
 from researchkit.project.snapshot import Snapshot, Version
-from researchkit.reviewing import branches, rules, version, whole_files
+from researchkit.reviewing import branches, rules, saved, version, whole_files
 from researchkit.reviewing.agenda import Agenda, Task
 from researchkit.reviewing.carrying import Carrier
 from researchkit.reviewing.change import Sorter, as_text
 from researchkit.reviewing.findings import Coverage, Severity, Trail, Trees
-from researchkit.reviewing.past import Past, past_of
+from researchkit.reviewing.past import Past, past_of, recent_turns
 from researchkit.reviewing.places import Locator
+from researchkit.reviewing.pull import commands, memory
+from researchkit.reviewing.pull.opening import OpenPull
 from researchkit.reviewing.scope import Scope
 from researchkit.reviewing.skipping import Selection, Skips
 from researchkit.reviewing.state import Earlier, Seen, State
@@ -54,6 +56,8 @@ class Wishes:
     no_check: bool
     checker: str | None
     jobs: int
+    pull: OpenPull | None
+    posts: bool
 
 
 class Prepared(NamedTuple):
@@ -95,6 +99,7 @@ class _Planner:
         self._head = self._snapshot(self._trees.head, checks_history=wishes.scope.end is not None)
         self._require_real_paths()
         self._sorter = Sorter(self._store, self._frozen, self._head, self._skips)
+        self._saved = saved.Saved(self._store, self._frozen, wishes.pull and wishes.pull.trusted_commit)
 
     def _snapshot(self, tree: str, *, checks_history: bool = False) -> Snapshot:
         git = Git(self._subject.cwd, self._store.repository.variables)
@@ -138,11 +143,20 @@ class _Planner:
         name = f"agenda-{os.urandom(4).hex()}.json"
         materials = {f"{OBJECTS}/{name}": file for name, file in self._pack(agenda).items()}
         materials[name] = io.BytesIO(to_json(agenda))
-        return Prepared(agenda, name, materials, self._for_members(), self._notices)
+        return Prepared(agenda, name, materials, self._for_members(), list(dict.fromkeys(self._notices)))
 
     def _past(self) -> Past | None:
         session = self._subject.session
-        return past_of(session, self._trees, self._paths, self._excluded) if session else None
+        pull = self._wishes.pull
+        turns = recent_turns(session) if session else []
+        if pull and pull.memory and (kept := memory.unpacked(pull.memory)):
+            turns = [kept]
+        past = past_of(turns, self._trees, self._paths, self._excluded)
+        if past and pull:
+            self._notices += commands.obey(pull.commands, past.findings, past.newest.turn + 1)
+        if past:
+            self._saved.release(past.findings)
+        return past
 
     def _agenda(self, past: Past | None, project_rules: rules.Rules) -> Agenda:
         wishes = self._wishes
@@ -154,7 +168,11 @@ class _Planner:
         if past:
             carrier.carry(past)
         findings = past.findings if past else []
+        entries = self._saved.as_findings(locator, {*change.patches, *(finding.path or "" for finding in findings)})
+        saved.cover(findings, entries)
         state.trails = {finding.id: finding.trail for finding in findings}
+        told_before = self._saved.keys.intersection(past.start.state.saved if past else ())
+        state.saved = sorted({*told_before, *(str(each.saved_as) for each in entries if each.path in change.patches)})
 
         keeps_coverage = past and not carrier.has_lost_one and self._has_the_same_brief(past, state, project_rules)
         covered = self._covered(past.start) if past and keeps_coverage and change.patches else {}
@@ -184,6 +202,10 @@ class _Planner:
             rule_files=project_rules.files,
             rules=project_rules.text,
             commit_messages=commit_messages(self._git, wishes.scope.span),
+            description=wishes.pull.description if wishes.pull else "",
+            saved=entries,
+            added_dismissals=self._saved.added,
+            posts=wishes.posts,
             fail_on=wishes.fail_on or self._skips.fail_on or ("high" if wishes.is_for_a_push else None),
             quorum=wishes.quorum,
             no_check=wishes.no_check,
@@ -205,6 +227,7 @@ class _Planner:
             focus=wishes.focus,
             held_back=sorted(self._sorter.held_back),
             branch_birth=None if wishes.scope.files else branches.birth_of(self._git, wishes.scope.branch),
+            pull=wishes.pull and wishes.pull.link,
         )
         attached = [f"{each.name}{each.size}{each.text}" for each in self._subject.attachments]
         state.briefs = [_digest(text) for text in (wishes.focus, *attached) if text]
@@ -218,9 +241,11 @@ class _Planner:
         return state
 
     def _has_the_same_brief(self, past: Past, state: State, project_rules: rules.Rules) -> bool:
-        """With another focus, attachment or rule, members might find what they did not."""
+        """With another focus, attachment or rule, or one saved dismissal fewer, members might find more."""
         earlier = past.start.state
         if earlier.trees is None or state.briefs != sorted(set(earlier.briefs)):
+            return False
+        if not self._saved.keys.issuperset(earlier.saved):
             return False
         if earlier.trees.base == self._trees.base:
             return True

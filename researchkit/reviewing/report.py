@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable
 
 from researchkit.engine.transcript import cut
+from researchkit.reviewing.dismissed_file import FILE
 from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review, Summary
 from researchkit.sessions.model import Turn, Usage
 from researchkit.text.escaping import inert, without_commands
@@ -21,27 +22,44 @@ _BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
 
 
 def render(review: Review, turn: Turn) -> str:
-    preexisting = [each for each in review.findings if each.status == "preexisting" and each.in_change]
     text = paragraphs(
         f"## Review: {headline(review)}",
-        paragraphs(_summary(review), _what_it_took(turn)),
-        *(_section(finding, review) for finding in review.open),
+        paragraphs(overview(review), _what_it_took(turn)),
+        *(section(finding, review) for finding in review.open),
         _how_to_fix(review),
-        listed(
-            "Already so in the project" if review.files else "Already so before this change",
-            map(_closed_line, preexisting),
-        ),
-        listed("Not open", _closed_lines(review)),
-        listed("The members' views", map(_view, review.summaries)),
-        listed("Not covered", not_covered(review.coverage, quote=_plain)),
+        added_dismissals(review),
+        *what_is_not_open(review),
+        views(review),
+        listed("Not covered", not_covered(review.coverage, quote=plain)),
         _how_to_go_on(review),
     )
     return without_commands(text)
 
 
-def amended(review: Review, *, dismissed: list[int], reopened: list[int]) -> str:
+def what_is_not_open(review: Review) -> list[str | None]:
+    preexisting = [each for each in review.findings if each.status == "preexisting" and each.in_change]
+    heading = "Already so in the project" if review.files else "Already so before this change"
+    return [listed(heading, map(_closed_line, preexisting)), listed("Not open", _closed_lines(review))]
+
+
+def views(review: Review) -> str | None:
+    return listed("The members' views", map(_view, review.summaries))
+
+
+def added_dismissals(review: Review) -> str | None:
+    lines = []
+    for entry in review.added_dismissals:
+        place = f", in {plain(entry.path)}" if entry.path else ""
+        fork = "" if entry.counts else " It comes from a fork, so it does not count."
+        lines.append(f"{plain(entry.title)}{place}.{fork} The reason given: {plain(entry.why)}")
+    return listed("Dismissals that this change saves", lines)
+
+
+def amended(review: Review, *, dismissed: list[int], reopened: list[int], is_saved: bool) -> str:
     """One line."""
     done = [f"{verb} {_numbers(ids)}." for verb, ids in (("Dismissed", dismissed), ("Reopened", reopened)) if ids]
+    if is_saved:
+        done.append(f"It is saved in {FILE}, for you to commit.")
     now = f"Now: {headline(review)}"
     still_open = f" ({_numbers([finding.id for finding in review.open])})" if review.open else ""
     return " ".join([*done, f"{now}{still_open}."])
@@ -65,7 +83,7 @@ def _view(summary: Summary) -> str:
     seat = f"{summary.seat} ({summary.judgment})" if summary.judgment else summary.seat
     if not (summary.text or summary.note):
         return seat
-    line = f"{seat}: {_plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{seat}:"
+    line = f"{seat}: {plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{seat}:"
     return paragraphs(line, as_written(summary.note)) if summary.text else joined(line, " ", as_written(summary.note))
 
 
@@ -89,10 +107,10 @@ def headline(review: Review) -> str:
     return words
 
 
-def _summary(review: Review) -> str:
+def overview(review: Review) -> str:
     coverage = review.coverage
     if review.outcome == "nothing_to_review":
-        return f"There is nothing to review in {_plain(review.scope)}, so nobody was asked."
+        return f"There is nothing to review in {plain(review.scope)}, so nobody was asked."
     sentences = [f"**Judgment: {_JUDGMENTS[review.judgment]}.**"] if review.judgment else []
     if review.open:
         counts = {severity: sum(each.severity == severity for each in review.open) for severity in SEVERITIES}
@@ -105,10 +123,10 @@ def _summary(review: Review) -> str:
     files = counted(coverage.files, "file")
     if coverage.reviewed < coverage.files:
         files = f"{coverage.reviewed:,} of {files}"
-    sentences.append(f"Scope: {_plain(review.scope)}.")
+    sentences.append(f"Scope: {plain(review.scope)}.")
     sentences.append(f"{seats} reviewed {files}." if seats else _by_too_few(coverage))
     if review.rules:
-        sentences.append(f"Rules, as they are at the base: {_plain(', '.join(review.rules))}.")
+        sentences.append(f"Rules, as they are at the base: {plain(', '.join(review.rules))}.")
     return " ".join(sentences)
 
 
@@ -120,7 +138,7 @@ def _numbers(ids: list[int]) -> str:
     return ", ".join(f"#{number}" for number in ids)
 
 
-def _section(finding: Finding, review: Review) -> str:
+def section(finding: Finding, review: Review, *, with_code: bool = True) -> str:
     facts = [f"Found by {_finders(finding, review)}."]
     for report in finding.reports:
         is_elsewhere = report.path not in (None, finding.reports[0].path)
@@ -129,12 +147,12 @@ def _section(finding: Finding, review: Review) -> str:
     facts += dict.fromkeys(
         joined("It assumes:", " ", as_written(each.assumes)) for each in finding.reports if each.assumes
     )
-    facts += dict.fromkeys(f"Citation failed: {_plain(each)}" for r in finding.reports for each in r.failed_citations)
+    facts += dict.fromkeys(f"Citation failed: {plain(each)}" for r in finding.reports for each in r.failed_citations)
     facts.append(check_of(finding, quote=as_written))
     return paragraphs(
-        f"### #{finding.id} {finding.severity}: {_plain(finding.title)}",
-        _place(finding),
-        _code(finding),
+        f"### #{finding.id} {finding.severity}: {plain(finding.title)}",
+        _place(finding) if with_code else None,
+        _code(finding) if with_code else None,
         as_written(finding.detail) if finding.detail != finding.title else None,
         as_list(facts),
     )
@@ -142,11 +160,11 @@ def _section(finding: Finding, review: Review) -> str:
 
 def _other_report(report: Report, finding: Finding) -> str:
     """In full, since it may have been taken for the same defect when it is another."""
-    line = f"{report.seat} put it as: {_plain(report.title)}"
+    line = f"{report.seat} put it as: {plain(report.title)}"
     differences: list[str] = [report.severity] if report.severity != finding.severity else []
     where = Place(path=report.path, line=report.line).where
     if where and where != finding.where:
-        differences.append(f"reported at {_plain(where)}")
+        differences.append(f"reported at {plain(where)}")
     if differences:
         line += f" ({', '.join(differences)})"
     says_more = report.detail not in (report.title, finding.detail)
@@ -173,7 +191,7 @@ def _place(finding: Finding) -> str | None:
     if not finding.path:
         return None
     where = f"`{one_line(finding.where, 300).replace('`', chr(39))}`"
-    return f"{where} ({_plain(finding.place_problem)})" if finding.place_problem else where
+    return f"{where} ({plain(finding.place_problem)})" if finding.place_problem else where
 
 
 def _code(finding: Finding) -> str | None:
@@ -198,18 +216,25 @@ def _closed_lines(review: Review) -> list[str]:
 
 
 def _closed_line(finding: Finding) -> str:
-    line = f"#{finding.id} {finding.status} ({finding.severity}): {_plain(finding.title)}"
+    line = f"#{finding.id} {finding.status} ({finding.severity}): {plain(finding.title)}"
     if finding.path and finding.status != "fixed":  # whose line may hold anything by now
-        line += f", at {_plain(finding.where)}"
+        line += f", at {plain(finding.where)}"
     newest = finding.reports[-1]
     if newest.turn > finding.found_in_turn and newest.title != finding.title:
-        line += f" (reported again as: {_plain(newest.title)})"
+        line += f" (reported again as: {plain(newest.title)})"
     if finding.status in ("deferred", "preexisting"):
         assumption = finding.assumes and joined("It assumes:", " ", as_written(finding.assumes))
         return paragraphs(f"{line}.", as_written(finding.detail), assumption, check_of(finding, quote=as_written))
-    if finding.status == "dismissed" and finding.why:
-        return joined(f"{line}. The reason given:", " ", as_written(finding.why))
-    return joined(f"{line}. {finding.checker} checked:", " ", as_written(finding.reason)) if finding.reason else line
+    why = why_so(finding)
+    return joined(f"{line}.", " ", why) if why else line
+
+
+def why_so(finding: Finding) -> str | None:
+    """What gave it its status."""
+    if finding.status == "dismissed":
+        lead = "The saved reason:" if finding.saved_as else "The reason given:"
+        return finding.why and joined(lead, " ", as_written(finding.why))
+    return finding.reason and joined(f"{finding.checker} checked:", " ", as_written(finding.reason))
 
 
 def not_covered(coverage: Coverage, quote: Quote) -> list[str]:
@@ -255,7 +280,7 @@ def _how_to_go_on(review: Review) -> str | None:
     return f"{lead}\n\n```\n{review.again}\n```"
 
 
-def _plain(text: str, width: int = 600) -> str:
+def plain(text: str, width: int = 600) -> str:
     """On one line, with no link, image or HTML. Its code spans are kept."""
     pieces = _CODE_SPAN.split(one_line(text, width))
     for position in range(0, len(pieces), 2):

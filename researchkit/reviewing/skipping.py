@@ -13,6 +13,7 @@ from researchkit.project import contents
 from researchkit.project.frozen.store import Store
 from researchkit.project.git import LINK, Git, could_hang_git
 from researchkit.project.secrets import Rule, Secrets
+from researchkit.reviewing import dismissed_file
 from researchkit.reviewing.version import FrozenChange
 from researchkit.text.decoding import MIB
 from researchkit.text.escaping import well_formed
@@ -85,6 +86,8 @@ class Skips:
         if name in self._paths.paths:
             return None
         path = self._folder + name
+        if path == dismissed_file.FILE:
+            return "saved dismissals"
         if any(patterns.covers(path.removeprefix(level)) for level, patterns in self._excluded_by_config):
             return "excluded"
         marks = {self._marks[attribute].get(path) for attribute in ("linguist-generated", "linguist-vendored")}

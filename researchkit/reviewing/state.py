@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from researchkit.github.shapes import Commit
 from researchkit.reviewing.findings import Result, Review, Trail, Trees
 from researchkit.reviewing.scope import Scope
 from researchkit.sessions.model import Stored
@@ -16,6 +17,16 @@ class Seen(Stored):
 
     start: str  # the tree that it had covered when the turn began
     missed: list[str]
+
+
+class OnPull(Stored):
+    """What ties a review to its pull request."""
+
+    url: str
+    review_id: str  # its threads carry this, so those of a review that was begun afresh are told apart
+    heads: list[Commit]  # the last that were reviewed, oldest first. Its findings' trees are theirs.
+    obeyed: list[str]  # the comments whose commands have been dealt with
+    stamps: list[str] = Field(default_factory=list)  # of the summaries that it has read or written
 
 
 class State(Stored):
@@ -31,6 +42,8 @@ class State(Stored):
     next_id: int = 1
     trails: dict[int, Trail] = Field(default_factory=dict)
     branch_birth: str | None = None  # tells this branch from another that gets its name
+    saved: list[str] = Field(default_factory=list)  # the keys of the saved dismissals that finders were told of
+    pull: OnPull | None = None
 
 
 class Earlier(NamedTuple):

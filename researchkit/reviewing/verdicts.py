@@ -96,6 +96,17 @@ def _grounds(finding: Finding, answer: Answer, agenda: Agenda) -> Iterator[tuple
         yield from ((path, (max(first, 1), max(last, 1))) for first, last in parts.outline(patch).edits)
 
 
+def compare_with_saved(check: Checked, finding: Finding, agenda: Agenda) -> None:
+    """Once a checker has told it from an entry, asking again cannot make it that entry's."""
+    differs_from = finding.trail.differs_from
+    entries = [each for each in agenda.saved_about([finding.path]) if each.saved_as not in differs_from]
+    same = next((entry for entry in entries if entry.id == check.same_as), None)
+    if same and finding.status not in ("fixed", "rejected"):
+        finding.dismiss(same.why, saved_as=same.saved_as)
+    else:
+        differs_from += [str(entry.saved_as) for entry in entries]
+
+
 def may_join(one: Finding, other: Finding) -> bool:
     """When a checker calls them the same. A dismissal is of one defect, in one file."""
     for dismissed, joining in ((one, other), (other, one)):
@@ -113,7 +124,7 @@ def join(kept: Finding, absorbed: Finding) -> None:
     if kept.status != "dismissed" and (is_more_open or absorbed.status == "dismissed"):
         if kept.status != "open" and absorbed.code:
             kept.move_to(absorbed)
-        for name in ("status", "check", "checker", "reason", "why", "in_change", "trail"):
+        for name in ("status", "check", "checker", "reason", "why", "saved_as", "in_change", "trail"):
             setattr(kept, name, getattr(absorbed, name))
     elif kept.checker == absorbed.checker and kept.check == absorbed.check:
         kept.reason = paragraphs(*map(closed, filter(None, reasons))) or None

@@ -142,7 +142,7 @@ def harmless(markdown: str, *, links: bool = True) -> str:
 
     text = in_prose(markdown, lambda line: obeyed.sub(escaped, line))
     unwanted = {"html_block", "html_inline", "image"} | (set() if links else {"link_open"})
-    if unwanted.isdisjoint(_token_types(text)):
+    if unwanted.isdisjoint(token.type for token in all_tokens(text)):
         return closed(text)
     return fenced(markdown)  # a renderer pairs its backticks in another way
 
@@ -152,10 +152,11 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text}\n{fence}"
 
 
-def _token_types(markdown: str) -> set[str]:
+def all_tokens(markdown: str) -> "list[Token]":
+    """As a renderer that allows HTML reads it."""
     tokens = _parser(html=True).parse(markdown)
     children = [child for token in tokens for child in token.children or []]
-    return {token.type for token in (*tokens, *children)}
+    return [*tokens, *children]
 
 
 def listed(heading: str, items: Iterable[str]) -> str | None:

@@ -59,7 +59,10 @@ def test_the_report_leads_with_what_blocks_and_ends_with_what_is_left(panel):
     ]
     assert '> 5 |     return db.execute("SELECT' in done.out
     assert "- claude-2 put it as: User name is concatenated into the SQL query (high)\n\n  An attacker" in done.out
-    assert "- #3 rejected (low): The file handle is never closed, at shop.py:13. I read it.\n" in done.out
+    assert (
+        "- #3 rejected (low): The file handle is never closed, at shop.py:13. claude-2 checked: I read it.\n"
+        in done.out
+    )
     assert "Only named (generated): uv.lock" in done.out
     assert f"researchkit review --session {done.id} --fail-on high\n```\n\n### Not open" in done.out
     assert re.search(r"(?m)^It took [\d.]+ s, \d calls to members, [\d,]+ tokens\.$", done.out)
@@ -108,16 +111,31 @@ def test_rdjson_has_paths_from_the_top_of_the_repository(panel):
 def test_every_format_shows_that_a_review_is_incomplete(panel):
     panel.script(Fail(402, "no credit"))
     assert panel.run("--format", "github", code=1).out.startswith("::error title=Incomplete review::")
-    assert "incomplete" in panel.run("--format", "rdjson", code=1).json["diagnostics"][0]["message"]
-    assert not panel.run("--format", "sarif", code=1).json["runs"][0]["invocations"][0]["executionSuccessful"]
+    (diagnostic,) = panel.run("--format", "rdjson", code=1).json["diagnostics"]
+    assert "incomplete" in diagnostic["message"]
+    assert diagnostic["location"] == {"path": "shop.py", "range": {"start": {"line": 1}}}
+    (run,) = panel.run("--format", "sarif", code=1).json["runs"]
+    assert run["invocations"][0]["executionSuccessful"]
+    assert [(each["ruleId"], each["level"]) for each in run["results"]] == [("researchkit/incomplete", "error")]
+
+
+def test_annotations_say_what_is_missing_before_the_findings(panel):
+    panel.script([INJECTION], two=Fail(402, "no credit"))
+    assert panel.run("--format", "github").out.startswith("::warning title=claude-2 failed as a finder::")
+    assert panel.run("--format", "github", "--quorum", "2", code=1).out.startswith("::error title=Incomplete review::")
 
 
 @pytest.mark.real
 def test_sarif_passes_its_schema_and_microsofts_validator(hostile):
     done = hostile.run("--format", "sarif")
     jsonschema.validate(done.json, json.loads(tools.SARIF_SCHEMA.read_text()))
-    located = [result["locations"] for result in done.json["runs"][0]["results"] if "locations" in result]
-    assert [each[0]["physicalLocation"]["artifactLocation"]["uri"] for each in located] == ["a%20b%2Cc%3Ad%25%C3%A9.py"]
+    (run,) = done.json["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert {(each["artifactLocation"]["uri"], each["region"]["startLine"]) for each in places} == {
+        ("a%20b%2Cc%3Ad%25%C3%A9.py", 1)
+    }
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 4
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
 
     def errors_in(document):
         given = put(hostile.rig.root / "review.sarif", document)

@@ -307,8 +307,8 @@ def test_the_gate_keeps_the_rule(work, seed):
     work(seed).run(STEPS)
 
 
-def on_the_same_line(located, findings):
-    return next((each for each in findings if each.where == located.place.where), None)
+def on_the_same_line(report, findings):
+    return next((each for each in findings if (each.path, each.line) == (report.path, report.line)), None)
 
 
 def forgetting_confirmations(check, finding, answer, agenda, apply=verdicts.apply):
@@ -356,7 +356,7 @@ def deferring_every_lesser_one(group, turn, lateness, finding_of=merging._findin
 
 # Each is a way in which a gate can be wrong, with the steps that meet it soonest. The whole mix meets it later.
 MISTAKES = {
-    "a closed finding swallows its neighbour": (merging, "_repeated_word_for_word", on_the_same_line, "dismiss"),
+    "a closed finding swallows its neighbour": (merging, "repeated_word_for_word", on_the_same_line, "dismiss"),
     "a reverted fix stays fixed": (carrying.Carrier, "_comes_back", never, "fix remove_a_file edit"),
     "members read the working tree": (workspace.Workspace, "_tree_hiding", the_working_tree, "move_files_meanwhile"),
     "a merge brings in other people's work": (version, "_merged_in", lambda git, scope: None, "merge_main"),

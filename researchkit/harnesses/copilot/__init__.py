@@ -17,7 +17,6 @@ from researchkit.harnesses.settings import (
     without_prefixed,
 )
 
-_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 _KEPT_VARIABLES = (
     "COPILOT_PROVIDER",
     "COPILOT_PROXY_",
@@ -96,7 +95,7 @@ class Copilot(Harness):
     def account(self, host: Host) -> Account:
         if host.env.get("COPILOT_PROVIDER_BASE_URL") or "providers.json" in host.files:
             return Account("own provider")
-        if any(host.env.get(name) for name in _TOKENS) or parsed(host, "config.json").get("loggedInUsers"):
+        if host.env.get("COPILOT_GITHUB_TOKEN") or parsed(host, "config.json").get("loggedInUsers"):
             return Account("subscription")
         return Account(billing=None, notes=["It may also work through `gh auth`, which only --probe can show."])
 

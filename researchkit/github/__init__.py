@@ -1,0 +1,1 @@
+"""GitHub's pull requests, through the user's own `gh`. Nothing here knows what a review is."""
