@@ -92,7 +92,7 @@ class Handlers:
     )
     async def review(self, ctx: Ctx, **given: object) -> Reply:
         """Other vendors' models review a git change, by default this branch and uncommitted work, or files:
-        a plan or code. Findings are checked. After fixing, call again. dismiss needs why."""
+        a plan or code. After fixing, call again. dismiss needs why."""
         return await self.start(ctx, "review", **given)
 
     @takes(

@@ -82,12 +82,14 @@ class Finders:
 
     async def ask_all(self, members: Mapping[str, Member]) -> None:
         stored = self._running.stored
+        by_part = {(task.start, task.number): task for task in self._agenda.tasks}
+        prompts = {part: question_text(self._agenda, task) for part, task in by_part.items()}  # seats share each
         calls = [
             Call(
                 seat=task.seat,
                 member=members[task.seat],
                 part=task.number,
-                prompt=question_text(self._agenda, task),
+                prompt=prompts[task.start, task.number],
                 policy=stored.policy,
                 attachments=stored.attachments,
                 shape=PlanFindings if self._agenda.has_a_plan else Findings,

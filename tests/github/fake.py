@@ -167,7 +167,7 @@ class GitHub:
     def _user(self, body):
         if self.login.endswith("[bot]"):
             raise Refusal(403, "Resource not accessible by integration")
-        return {"login": self.login, "type": "User"}
+        return {"login": self.login, "type": "User", "user_view_type": "private"}
 
     def _pull(self, body):
         base = {"ref": "main", "sha": self._git("rev-parse", "main").strip(), "repo": {"full_name": REPOSITORY}}

@@ -4,6 +4,7 @@ import base64
 import os
 import random
 import re
+import shutil
 
 import pytest
 
@@ -105,7 +106,7 @@ def test_it_reviews_the_head_posts_nothing_and_leaves_the_clone_as_it_was(pull, 
     assert "The author's rule." not in finder.partition("<diff>")[0]
     assert "It is fully tested." in checker.partition("<description>")[2]
     assert "It is fully tested." not in finder
-    assert rig.shown(done.id)["turns"][0]["commit"] == pull.github.head
+    assert pull.github.head[:7] in rig.run("sessions", "export", done.id).out.partition("Review:")[0]
 
     pull.push(shop=SAFE)
     pull.script(check=verdicts(default="fixed"))
@@ -194,8 +195,8 @@ def test_stopping_after_any_write_never_posts_twice(pull, write, how):
     github = pull.github
     pull.script([INJECTION])
     pull.post(code=4)
-    pull.push(shop=SAFE)
-    pull.script([EMPTY, LEAK], check=verdicts({1: "fixed"}))
+    pull.push(shop=SAFE, more=SHOP)
+    pull.script([EMPTY | {"path": "more.py"}, LEAK | {"path": "more.py"}], check=verdicts({1: "fixed"}))
     last = len(github.writes) + write
 
     def stop(request):
@@ -390,11 +391,12 @@ def test_each_folder_of_a_repository_keeps_its_own_review(pull):
     pull.script([INJECTION])
     pull.post(code=4)
     pull.script([found("Division by zero on import", 1, path="cart.py")])
-    pull.post("--cwd", "lib", code=4)
+    pull.post("--cwd", "lib", cwd=pull.rig.project, code=4)
     assert [each["path"] for each in pull.github.threads] == ["shop.py", "lib/cart.py"]
     pull.github.say("maintainer", "/dismiss lib#1 It is a sample")
     pull.script()
-    pull.post("--cwd", "lib")
+    shutil.rmtree(pull.rig.sessions)
+    pull.post("--cwd", "lib", cwd=pull.rig.project)
     pull.post(code=4)
     assert calls(pull) == 0
 

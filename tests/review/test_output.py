@@ -79,7 +79,7 @@ def test_a_models_text_stays_text_in_the_report(hostile):
 
 @given(st.lists(st.sampled_from([*"`\\[]()!<>: \n#a", "<b>", "](", "``"])).map("".join))
 def test_no_text_becomes_a_link_or_html(text):
-    (paragraph,) = MarkdownIt().parseInline(report._plain(text))
+    (paragraph,) = MarkdownIt().parseInline(report.plain(text))
     assert {child.type for child in paragraph.children}.isdisjoint({"html_inline", "image", "link_open"})
 
 
@@ -94,7 +94,7 @@ def test_no_output_can_forge_a_workflow_command(hostile, flags):
 def test_annotations_are_one_line_each_and_name_only_real_places(hostile):
     done = hostile.run("--format", "github")
     commands = [line.split("::")[1].partition("title=")[0] for line in done.out.splitlines()]
-    assert commands == ["error file=a b%2Cc%3Ad%25é.py,line=1,", "error ", "warning ", "notice "]
+    assert commands == ["warning ", "error file=a b%2Cc%3Ad%25é.py,line=1,", "error ", "warning ", "notice "]
     assert "##[" not in done.out
     assert "%250A" in done.out
     assert "session_id: rks_" in done.err

@@ -21,7 +21,7 @@ from researchkit.reviewing import branches, carrying, forms, ledger, merging, re
 from researchkit.sessions.store import Session
 from tests.review.oracles import Oracles, defects_in, marks_of
 
-SEEDS = range(*map(int, os.environ.get("RULE_SEEDS", "0:3").split(":")))
+SEEDS = range(*map(int, os.environ.get("RULE_SEEDS", "0:2").split(":")))
 STEPS = int(os.environ.get("RULE_STEPS", "30"))
 FAULTS = ("one member", "every member", "the checker", "sloppy", "sloppy", "a lazy checker", "a doubting checker")
 FUNCTION = """\

@@ -93,6 +93,7 @@ def test_the_real_hosts_read_a_user_install(rig):
 
 
 @pytest.mark.real
+@pytest.mark.wide
 @pytest.mark.parametrize("skill", SKILLS, ids=lambda path: path.parent.name)
 def test_the_commands_that_a_skill_shows_all_work(rig, skill):
     _, header, body = skill.read_text().split("---\n", 2)

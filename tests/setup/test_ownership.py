@@ -150,6 +150,7 @@ SETTINGS = json_object({"mcpServers": SERVERS, "ui": st.just('[1, "}"]'), "x": S
 JSONC = st.builds("{}{}{}".format, GAPS, SETTINGS, GAPS) | st.sampled_from(["", "\n"])
 
 
+@pytest.mark.wide
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 @given(toml=TOML, settings=JSONC, markdown=MARKDOWN, mark=st.sampled_from(["", "", "\ufeff"]))
 def test_any_files_keep_all_that_they_held_and_get_their_bytes_back(project, toml, settings, markdown, mark):
