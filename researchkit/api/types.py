@@ -334,6 +334,7 @@ class Summary(TypedDict):
     seat: str
     text: str
     note: str
+    is_of_edits: bool
     judgment: Literal["rethink", "revise", "ready"] | None
 
 

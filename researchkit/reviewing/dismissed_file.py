@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import tomlkit
-from pydantic import AfterValidator, Field, PositiveInt, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints
 
 from researchkit.config import private
 from researchkit.config.documents import Strict, toml_in, validated
@@ -31,7 +31,7 @@ class Entry(Strict):
     path: FromTheTop | None = None  # None for a finding that names no file
     line: PositiveInt | None = None
     code: str = ""  # that line's text, by which it is found when it has moved
-    severity: Severity | None = None
+    severity: Annotated[Severity | None, BeforeValidator(lambda name: str(name).lower())] = None
     title: Words
     detail: str = ""
     also_put_as: list[str] = Field(default_factory=list)  # other reports: a title, with its detail below it

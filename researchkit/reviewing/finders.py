@@ -59,7 +59,7 @@ def _is_known(finding: Finding, agenda: Agenda) -> bool:
 def in_one_line(finding: Finding) -> str:
     line = f"#{finding.id} ({finding.status}) {finding.where} {finding.title}"
     if finding.status == "dismissed":
-        line += f" Dismissed because: {finding.why}"
+        line += f" (dismissed because: {finding.why})"
     return one_line(line, 600)
 
 

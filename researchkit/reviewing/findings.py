@@ -209,11 +209,12 @@ class Gate(Stored):
 
 
 class Summary(Stored):
-    """What a member said of the change as a whole."""
+    """What a member said of all that it was shown."""
 
     seat: str
     text: str = ""
     note: str = ""  # what it wrote outside its JSON
+    is_of_edits: bool = False  # it had reviewed the rest before
     judgment: Judgment | None = None
 
 

@@ -53,6 +53,8 @@ class Tally:
             seat=seat,
             text=" ".join(dict.fromkeys([before.text, text])).strip(),
             note=paragraphs(closed(before.note), note),
+            is_of_edits=self.agenda.about["is_a_change"]
+            and self.agenda.state.seen[seat].start != self.agenda.trees.base,
             judgment=next((each for each in JUDGMENTS if each in (before.judgment, judgment)), None),
         )
 

@@ -81,6 +81,8 @@ def _what_it_took(turn: Turn) -> str | None:
 
 def _view(summary: Summary) -> str:
     seat = f"{summary.seat} ({summary.judgment})" if summary.judgment else summary.seat
+    if summary.is_of_edits:
+        seat += ", on the last edits that it saw"
     if not (summary.text or summary.note):
         return seat
     line = f"{seat}: {plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{seat}:"
@@ -232,7 +234,7 @@ def _closed_line(finding: Finding) -> str:
 def why_so(finding: Finding) -> str | None:
     """What gave it its status."""
     if finding.status == "dismissed":
-        lead = "The saved reason:" if finding.saved_as else "The reason given:"
+        lead = f"An entry in {FILE} covers it:" if finding.saved_as else "The reason given:"
         return finding.why and joined(lead, " ", as_written(finding.why))
     return finding.reason and joined(f"{finding.checker} checked:", " ", as_written(finding.reason))
 

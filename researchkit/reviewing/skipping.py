@@ -87,7 +87,7 @@ class Skips:
             return None
         path = self._folder + name
         if path == dismissed_file.FILE:
-            return "saved dismissals"
+            return "it is the list of dismissals"
         if any(patterns.covers(path.removeprefix(level)) for level, patterns in self._excluded_by_config):
             return "excluded"
         marks = {self._marks[attribute].get(path) for attribute in ("linguist-generated", "linguist-vendored")}

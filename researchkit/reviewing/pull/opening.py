@@ -68,7 +68,7 @@ def open_pull(git: Git, project: Path, number_or_url: str, named: Session | None
     return OpenPull(
         scope=_scope(git, pull.address, details),
         title=f"pull request {pull.address.number}: {details.title}",
-        description=cut(masking.masked(paragraphs(details.title, details.body)), _LONGEST_DESCRIPTION),
+        description=cut(masking.masked(paragraphs(f"Title: {details.title}", details.body)), _LONGEST_DESCRIPTION),
         trusted_commit=details.base.sha if details.is_from_a_fork else None,
         topic=topic,
         session=session,
