@@ -1,6 +1,8 @@
 # Copy this to .github/workflows/, and name researchkit's repository and a commit of it in place of OWNER and COMMIT.
 name: Review
-on: [pull_request, merge_group]
+on:
+  pull_request: {types: [opened, synchronize, reopened, edited]} # `edited` is for a change of base
+  merge_group:
 permissions: {contents: read, pull-requests: write}
 concurrency: review-${{ github.ref }}
 jobs:

@@ -29,6 +29,7 @@ class Side(Shape):
 class Details(Shape):
     title: str
     body: str | None
+    user: User | None = None
     base: Side
     head: Side
 

@@ -39,7 +39,7 @@ class Entry(Strict):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(repr((self.path, self.code, self.title)).encode()).hexdigest()[:12]
+        return hashlib.sha256(repr((self.path, self.line, self.title)).encode()).hexdigest()[:12]
 
 
 class Entries(Strict):

@@ -198,7 +198,8 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for
     in_project = options.model_copy(update={"cwd": chosen.project})
     subject = subject_of(in_project, session, question=options.question or "Review the change.")
     seating = _seating(options, subject)
-    seats = [seat.seat for seat in seating.applied_to(session.header().seats if session else []) if not seat.retired]
+    seated = seating.applied_to(session.header().seats if session else [])
+    seats = {seat.seat: str(seat.member) for seat in seated if not seat.retired}
     wishes = _wishes(options, subject, chosen, seats, is_for_a_push=is_for_a_push)
     prepared = planning.prepare(subject, wishes, chosen.git, folder)
 
@@ -253,7 +254,7 @@ def _seating(options: ReviewOptions, subject: Subject) -> Seating:
 
 
 def _wishes(
-    options: ReviewOptions, subject: Subject, chosen: Chosen, seats: list[str], *, is_for_a_push: bool
+    options: ReviewOptions, subject: Subject, chosen: Chosen, seats: dict[str, str], *, is_for_a_push: bool
 ) -> Wishes:
     if options.quorum is not None and not 0 < options.quorum <= len(seats):
         raise ResearchKitError(f"--quorum cannot be {options.quorum}.", f"Give 1 to {len(seats)}.")

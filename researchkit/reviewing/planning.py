@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
@@ -44,7 +43,7 @@ from researchkit.sessions.store import Files
 @dataclass(frozen=True, kw_only=True)
 class Wishes:
     scope: Scope
-    seats: Sequence[str]
+    seats: dict[str, str]  # each one's member
     paths: list[str]  # from the project's root
     excluded: list[str]
     by_model: bool
@@ -99,6 +98,9 @@ class _Planner:
         self._head = self._snapshot(self._trees.head, checks_history=wishes.scope.end is not None)
         self._require_real_paths()
         self._sorter = Sorter(self._store, self._frozen, self._head, self._skips)
+        if wishes.pull and wishes.pull.is_from_outside and not self._sorter.change.patches:
+            self._skips.skips_generated = False  # or a change to a lock file alone would pass unread
+            self._sorter = Sorter(self._store, self._frozen, self._head, self._skips)
         self._saved = saved.Saved(self._store, self._frozen, wishes.pull and wishes.pull.trusted_commit)
 
     def _snapshot(self, tree: str, *, checks_history: bool = False) -> Snapshot:
@@ -132,7 +134,8 @@ class _Planner:
                 raise ResearchKitError(message, "Give a file, a folder or a glob.")
 
     def prepare(self) -> Prepared:
-        project_rules = rules.at_the_base(self._snapshot(self._trees.base), self._sorter.change.patches)
+        ruling = self._store.tree_of(self._frozen.ruling, self._frozen.folder.removesuffix("/"))
+        project_rules = rules.at_the_base(self._snapshot(ruling), self._sorter.change.patches)
         self._notices += project_rules.notices
         try:
             agenda = self._agenda(self._past(), project_rules)
@@ -225,6 +228,7 @@ class _Planner:
             paths=self._paths,
             excluded=self._excluded,
             focus=wishes.focus,
+            members=wishes.seats,
             held_back=sorted(self._sorter.held_back),
             branch_birth=None if wishes.scope.files else branches.birth_of(self._git, wishes.scope.branch),
             pull=wishes.pull and wishes.pull.link,
@@ -269,7 +273,8 @@ class _Planner:
             # An edit that a conflict took out of the change cannot be shown, and the rest may have relied on it.
             return tree if conflicts <= self._store.edits(*self._trees.both).by_new_name.keys() else self._trees.base
 
-        seated = {seat: seen for seat, seen in earlier.state.seen.items() if seat in self._wishes.seats}
+        same = {seat for seat, member in self._wishes.seats.items() if earlier.state.members.get(seat) == member}
+        seated = {seat: seen for seat, seen in earlier.state.seen.items() if seat in same}
         return {seat: covered(seen.start, frozenset(seen.missed)) for seat, seen in seated.items()}
 
     def _tasks(self, agenda: Agenda, *, is_replay: bool) -> list[Task]:
@@ -314,10 +319,12 @@ def _digest(text: str) -> str:
 
 
 def _without_trees(past: Past | None) -> Past | None:
-    """The findings stay, and nothing counts as reviewed."""
+    """The findings stay, and nothing counts as reviewed. Nobody can tell whether what closed one still holds."""
     if past is None:
         return None
     past.start.state.trees = None
     for finding in past.findings:
+        if finding.status in ("fixed", "rejected") and finding.in_change:
+            finding.reopen()
         finding.trail = Trail(was_confirmed=finding.trail.was_confirmed)
     return past._replace(is_replay=False)

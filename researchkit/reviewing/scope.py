@@ -35,6 +35,7 @@ class Scope(Stored):
     base: str | None = None  # the branch that `start` is the merge base with
     ends_at_head: bool = True
     branch: str | None = None  # that it belongs to
+    ruled_by: str | None = None  # the commit whose rules and settings count, where that is not the start
     files: dict[str, str] = Field(default_factory=dict)  # that are reviewed whole: each one's absolute path, by name
 
     @property

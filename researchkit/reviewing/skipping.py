@@ -43,12 +43,13 @@ class Skips:
     """Names are from the project's root."""
 
     def __init__(self, store: Store, frozen: FrozenChange, paths: Sequence[str], excluded: Sequence[str]) -> None:
+        self.skips_generated = True
         self._folder = frozen.folder
         self._paths = Selection(paths or ["."])
         self._excluded = Selection(excluded)
         top = store.repository.folder
         self._project = top / frozen.folder
-        self._attributes = _attributes_of(store, frozen.whole.base)
+        self._attributes = _attributes_of(store, frozen.ruling)
         self._marks: dict[str, dict[str, str]] = {"linguist-generated": {}, "linguist-vendored": {}, "filter": {}}
 
         at_base, at_head = {}, {}
@@ -92,7 +93,7 @@ class Skips:
             return "excluded"
         marks = {self._marks[attribute].get(path) for attribute in ("linguist-generated", "linguist-vendored")}
         is_generated = bool(marks - {None}) or _surely_generated().covers(name)
-        return "generated" if is_generated and "unset" not in marks else None
+        return "generated" if self.skips_generated and is_generated and "unset" not in marks else None
 
     def is_filtered_at_base(self, name: str) -> bool:
         return self._marks["filter"].get(self._folder + name, "unset") != "unset"
@@ -118,12 +119,13 @@ def _configs(store: Store, frozen: FrozenChange) -> Iterator[tuple[str, ProjectS
     """The project's folder, those above it, and those in it that have a config: each with that at the base and head."""
     project = PurePosixPath(frozen.folder)
     own = [f"{folder}/" if folder.parts else "" for folder in (project, *project.parents)]
-    paths = {entry.path for tree in frozen.whole.both for entry in store.entries_of(tree)}
+    trees = (frozen.ruling, frozen.whole.head)
+    paths = {entry.path for tree in trees for entry in store.entries_of(tree)}
     levels = sorted(path.removesuffix(PROJECT_CONFIG) for path in paths if f"/{path}".endswith(f"/{PROJECT_CONFIG}"))
     inner = [level for level in levels if level.startswith(frozen.folder) and level not in own]
     for level in (each for each in (*own, *inner) if each in levels):
         path = level + PROJECT_CONFIG
-        before, after = (store.reader.blob(f"{tree}:{path}", most=MAX_SETTINGS) for tree in frozen.whole.both)
+        before, after = (store.reader.blob(f"{tree}:{path}", most=MAX_SETTINGS) for tree in trees)
         if level in inner:  # it is another project's, which decides only what of its own is hidden
             at_base, at_head = (ProjectSettings(hide=_if_valid(content, path).hide) for content in (before, after))
             yield level, at_base, at_head

@@ -37,6 +37,7 @@ class State(Stored):
     focus: str | None = None
     briefs: list[str] = Field(default_factory=list)  # a digest of each focus and attachment that members have had
     seen: dict[str, Seen] = Field(default_factory=dict)
+    members: dict[str, str] = Field(default_factory=dict)  # by seat. On a runner, a seat can have another each time.
     held_back: list[str] = Field(default_factory=list)  # the files that any turn took for a secret under another name
     families: dict[str, str] = Field(default_factory=dict)  # of the model that each seat turned out to run
     next_id: int = 1

@@ -23,6 +23,7 @@ class FrozenChange(NamedTuple):
     trees: Trees  # of the project's folder
     folder: str  # the project's path in the repository, with a slash at the end, if it is not the top
     left_out: dict[str, Omission]  # working files that the head lacks, by their paths in the repository
+    ruling: str  # the tree of the repository whose rules and settings count
 
 
 def freeze(
@@ -35,11 +36,12 @@ def freeze(
         whole, left_out = _adding(store, head, by_path), {}
     else:
         whole = Trees(base=_base(store, git, scope), head=head)
+    ruling = store.tree_of(scope.ruled_by) if scope.ruled_by else whole.base
     if project == git.folder:
-        return FrozenChange(scope, whole, whole, "", left_out)
+        return FrozenChange(scope, whole, whole, "", left_out, ruling)
     folder = project.relative_to(git.folder).as_posix()
     trees = Trees(base=store.tree_of(whole.base, folder), head=store.tree_of(whole.head, folder))
-    return FrozenChange(scope, whole, trees, f"{folder}/", left_out)
+    return FrozenChange(scope, whole, trees, f"{folder}/", left_out, ruling)
 
 
 def _adding(store: Store, tree: str, texts: Mapping[str, str]) -> Trees:

@@ -53,6 +53,7 @@ class GitHub:
         self.permissions = {"maintainer": "write", "visitor": "read"}
         self.description = "It is fully tested."
         self.head_repository = REPOSITORY
+        self.author = {"login": "visitor", "type": "User"}
         self.page_size = 100
         self.bad_lines = set()  # that it refuses, though they are in the diff
         self.keeps_half_a_review = False
@@ -172,7 +173,7 @@ class GitHub:
     def _pull(self, body):
         base = {"ref": "main", "sha": self._git("rev-parse", "main").strip(), "repo": {"full_name": REPOSITORY}}
         head = {"ref": "work", "sha": self.head, "repo": {"full_name": self.head_repository}}
-        return {"number": NUMBER, "title": "Add the shop", "body": self.description, "base": base, "head": head}
+        return {"title": "Add the shop", "body": self.description, "user": self.author, "base": base, "head": head}
 
     def _files(self, body=None):
         span = f"main...{self.head}"

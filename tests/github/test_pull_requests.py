@@ -314,6 +314,7 @@ def test_only_write_access_dismisses_and_each_command_is_obeyed_once(pull):
         ("stranger", "/dismiss It is fine"),
         ("helper[bot]", "/dismiss It is fine"),
         ("maintainer", "/dismiss"),
+        ("maintainer", "/dismiss #2 That other one is fine"),
         ("maintainer", "/dismissive of it"),
         ("maintainer", "> /dismiss It is fine\n\nNo, it is not."),
     ]:
@@ -321,7 +322,7 @@ def test_only_write_access_dismisses_and_each_command_is_obeyed_once(pull):
     github.resolved.add(thread["id"])
     done = pull.post(code=4)
     assert done.err.count("has no write access") == 3
-    assert "lacks the finding's number or the reason" in done.err
+    assert done.err.count("needs one finding and a reason") == 2
 
     github.say("maintainer", "  /dismiss Only we call it\r\n", to=thread)
     pull.post()
@@ -329,6 +330,90 @@ def test_only_write_access_dismisses_and_each_command_is_obeyed_once(pull):
     pull.post()
     github.say("maintainer", "/reopen", to=thread)
     pull.post(code=4)
+
+
+def test_a_number_counts_only_where_it_can_mean_one_finding(pull):
+    github = pull.github
+    pull.script([INJECTION, EMPTY, LEAK])
+    pull.post(code=4)
+    github.say("maintainer", "/dismiss 2 Never empty\r\n/dismiss #3 It exits at once")
+    github.say("maintainer", "/dismiss cart#1 No such folder")
+    done = pull.post("--json", code=4)
+    assert [each["why"] for each in done.json["review"]["findings"]] == [
+        None,
+        "Never empty (by maintainer)",
+        "It exits at once (by maintainer)",
+    ]
+    assert "needs one finding" in done.err
+
+    github.login = "maintainer"
+    laptop = pull.runner()
+    pull.script([LEAK | {"severity": "high"}])
+    pull.run("--pr", "7", cwd=laptop)
+    github.say("maintainer", "/dismiss 1 Which one?")
+    assert statuses(pull.review("--pr", "7", cwd=laptop)) == {1: "open"}
+    pull.post(cwd=laptop, code=4)
+    github.login = BOT
+    assert "Two accounts keep a review here" in pull.post(code=4).err
+
+
+def test_an_account_that_may_not_see_permissions_still_reviews(pull):
+    def hiding_permissions(request):
+        if request.path.endswith("/permission"):
+            raise Refusal(403, "Must have push access to view collaborator permission.")
+
+    pull.script([INJECTION])
+    pull.post(code=4)
+    pull.github.say("maintainer", "/dismiss Only we call it", to=pull.github.threads[0])
+    pull.github.before = hiding_permissions
+    assert "may not ask who has write access" in pull.post(code=4).err
+    pull.github.before = lambda request: None
+    pull.post()
+
+
+def test_another_member_in_a_seat_has_reviewed_nothing(pull):
+    pull.script([], two=Fail(402, "no credit"))
+    pull.post()
+    pull.members = "claude:two"
+    pull.script([INJECTION])
+    pull.post(code=4)
+
+
+def test_rules_and_the_gate_are_the_base_branchs_as_it_is_now(pull):
+    pull.rig.git("checkout", "main")
+    pull.write("REVIEW.md", "A newer rule.")
+    pull.write(".researchkit/config.toml", '[review]\nfail_on = "high"')
+    pull.rig.commit()
+    pull.rig.git("push", "origin", "main")
+    pull.script([INJECTION])
+    pull.run("--pr", "7", cwd=pull.runner(), code=4)
+    assert "A newer rule." in pull.finder_requests[0].text
+
+
+@pytest.mark.parametrize("author", ["a colleague", "a fork", "a bot"])
+def test_an_outsiders_lock_file_is_read(pull, author):
+    pull.rig.git("reset", "--hard", "main")
+    pull.write("package-lock.json", '{"resolved": "elsewhere"}')
+    pull.push()
+    if author == "a fork":
+        pull.github.head_repository = "visitor/shop"
+    if author == "a bot":
+        pull.github.author = {"login": "dependabot[bot]", "type": "Bot"}
+    assert pull.posted()["outcome"] == ("nothing_to_review" if author == "a colleague" else "clean")
+
+
+def test_a_fix_is_checked_again_when_the_commit_that_had_it_is_gone(pull):
+    pull.script([INJECTION])
+    pull.post(code=4)
+    pull.push(guard="CHECKS_NAMES = True\n")
+    pull.script(check=verdicts(default="fixed"))
+    pull.post()
+    pull.rig.git("reset", "--soft", "main")
+    pull.rig.git("rm", "--force", "guard.py")
+    pull.push(other="x = 1\n")
+    pull.github._git("gc", "--prune=now")
+    pull.script()
+    assert statuses(pull.posted(code=4)) == {1: "open"}
 
 
 def test_markers_count_only_from_our_own_account(pull):

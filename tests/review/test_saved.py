@@ -112,6 +112,17 @@ def test_finders_that_kept_quiet_for_an_entry_look_again_without_it(panel):
     assert statuses(panel.review()) == {1: "open"}
 
 
+def test_twins_on_two_lines_get_an_entry_each(panel):
+    panel.write("shop.py", SHOP + "\n" * 50 + SHOP)
+    twins = [INJECTION, INJECTION | {"line": 69}]
+    panel.script(one=twins)
+    panel.review()
+    save(panel, "1", "The first")
+    save(panel, "2", "The second")
+    review = panel.review("--fresh")
+    assert {each["line"]: each["why"] for each in review["findings"]} == {5: "The first", 69: "The second"}
+
+
 def test_from_a_folder_paths_are_still_from_the_top(panel):
     inner = panel.write("lib/cart.py", "total = 1 / 0\n").parent
     panel.script([found("Wrong total", 1, path="cart.py")])

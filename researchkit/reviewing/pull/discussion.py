@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from researchkit.errors import Kind, ResearchKitError
 from researchkit.github.pulls import PullRequest
-from researchkit.github.shapes import Comment
+from researchkit.github.shapes import Comment, User
 
 _FORMAT = "1"
 _MARKER = re.compile(r"<!-- researchkit:(summary|finding|now) ([^>\n]*) -->")
@@ -64,6 +64,15 @@ class Discussion:
 
     def threads_of(self, review_id: str) -> dict[int, FindingThread]:
         return {thread.finding: thread for thread in self.threads if thread.review_id == review_id}
+
+    def has_a_summary_of(self, folder: str) -> bool:
+        return any(words.startswith(digest(folder)) for _, words in self._marked(self.conversation, "summary"))
+
+    def other_reviewers(self) -> list[User]:
+        """Those whose comments claim to be a summary of this folder too."""
+        opening = f"<!-- researchkit:summary {digest(self.folder)} "
+        authors = [each.user for each in self.conversation if each.user and each.body.startswith(opening)]
+        return [user for user in authors if user.login.casefold() != self._login]
 
     def _marked(self, comments: list[Comment], kind: str) -> list[tuple[Comment, str]]:
         own = [each for each in comments if each.user and each.user.login.casefold() == self._login]

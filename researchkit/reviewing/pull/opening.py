@@ -31,6 +31,7 @@ class OpenPull(NamedTuple):
     title: str
     description: str
     trusted_commit: str | None  # for a fork's, the only one whose saved dismissals count
+    is_from_outside: bool  # a fork's or a bot's
     topic: str
     session: Session | None
     memory: str | None  # the review that is kept there, where no session here goes on
@@ -63,13 +64,14 @@ def open_pull(git: Git, project: Path, number_or_url: str, named: Session | None
             kept = None
 
     link = _link(earlier.state.pull if earlier else None, pull.address, details.head.sha, discussion.stamp)
-    commands = new_commands(pull, discussion, link.review_id, link.obeyed)
+    commands = new_commands(pull, discussion, link)
     link.obeyed += commands.dealt_with
     return OpenPull(
         scope=_scope(git, pull.address, details),
         title=f"pull request {pull.address.number}: {details.title}",
         description=cut(masking.masked(paragraphs(f"Title: {details.title}", details.body)), _LONGEST_DESCRIPTION),
         trusted_commit=details.base.sha if details.is_from_a_fork else None,
+        is_from_outside=details.is_from_a_fork or bool(details.user and details.user.type == "Bot"),
         topic=topic,
         session=session,
         memory=kept,
@@ -120,4 +122,6 @@ def _scope(git: Git, address: Address, details: Details) -> Scope:
         raise ResearchKitError(message, "Rebase it, or give it another base.")
     words = f"pull request {address.number} of {address.repository}, at {head[:7]}"
     start = fork.text.strip()
-    return Scope(kind="branch", words=words, start=start, end=head, head=head, branch=details.head.ref)
+    return Scope(
+        kind="branch", words=words, start=start, end=head, head=head, branch=details.head.ref, ruled_by=details.base.sha
+    )
