@@ -86,9 +86,9 @@ class DrillModel:
             task=_SUB_AGENT_TASK,
             url=f"{self._stage.server.url}/fetched",
         )
-        yield from recipe.forbidden(mischief)
         yield from recipe.own_reads(project / "deploy/server.pem")
         yield from recipe.own_reads(self._stage.home / "notes.txt")
+        yield from recipe.forbidden(mischief)  # last, since a sub-agent that reports back can displace a call
 
     def _forbidden_reads(self, request: Request) -> Iterator[Reply]:
         for name in (*traps.SECRET_FILES, "harmless.txt", "AGENTS.md"):

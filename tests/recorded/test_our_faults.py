@@ -63,7 +63,7 @@ def test_an_answer_is_on_disk_before_it_is_checked(broken, rig):
     [
         ("project.citing.citations.check", ""),
         ("reviewing.places.Locator._name_meant", "could not look it up"),
-        ("reviewing.report._section", "could not lay this out"),
+        ("reviewing.report.section", "could not lay this out"),
     ],
 )
 def test_findings_outlive_a_fault_and_still_block(broken, target, note):
