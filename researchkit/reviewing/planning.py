@@ -326,5 +326,5 @@ def _without_trees(past: Past | None) -> Past | None:
     for finding in past.findings:
         if finding.status in ("fixed", "rejected") and finding.in_change:
             finding.reopen()
-        finding.trail = Trail(was_confirmed=finding.trail.was_confirmed)
+        finding.trail = Trail(was_confirmed=finding.trail.was_confirmed, amended_in=finding.trail.amended_in)
     return past._replace(is_replay=False)

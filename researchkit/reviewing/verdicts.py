@@ -119,6 +119,7 @@ def may_join(one: Finding, other: Finding) -> bool:
 def join(kept: Finding, absorbed: Finding) -> None:
     """Of two verdicts, the one that keeps a finding open stands."""
     reasons = dict.fromkeys([kept.reason, absorbed.reason])
+    amended_in = max(kept.trail.amended_in, absorbed.trail.amended_in)
     is_stronger = CHECKS.index(absorbed.check) < CHECKS.index(kept.check)
     is_more_open = absorbed.status == "open" and (kept.status != "open" or is_stronger)
     if kept.status != "dismissed" and (is_more_open or absorbed.status == "dismissed"):
@@ -128,4 +129,5 @@ def join(kept: Finding, absorbed: Finding) -> None:
             setattr(kept, name, getattr(absorbed, name))
     elif kept.checker == absorbed.checker and kept.check == absorbed.check:
         kept.reason = paragraphs(*map(closed, filter(None, reasons))) or None
+    kept.trail.amended_in = amended_in
     kept.add(absorbed.reports)

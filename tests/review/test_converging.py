@@ -213,6 +213,26 @@ def test_dismissing_and_reopening_ask_nobody_and_move_the_gate(panel):
     assert panel.finder_requests + panel.checker_requests == []
 
 
+def test_a_reopened_finding_stays_open_in_an_older_version_after_another_has_joined_it(panel):
+    panel.script([INJECTION])
+    panel.review()
+    panel.again("--dismiss", "1", "--why", "Internal tool")
+    panel.write("notes.md", "Notes\n")
+    panel.script()
+    panel.again()
+    panel.again("--reopen", "1")
+
+    panel.write("shop.py", SHOP + SIBLING)
+    checks = [{"id": 1, "verdict": "unsure"}, {"id": 2, "verdict": "confirmed", "same_as": 1}]
+    panel.script([INJECTION | {"title": "SQL injection in delete_order", "line": 18}], check=saying(checks=checks))
+    assert statuses(panel.again()) == {1: "open"}
+
+    panel.write("shop.py", SHOP)
+    (panel.rig.project / "notes.md").unlink()
+    panel.script()
+    assert statuses(panel.again("--fail-on", "high", code=4)) == {1: "open"}
+
+
 def test_a_branchs_review_goes_on_unless_a_fresh_one_is_asked_for(panel):
     first = panel.run()
     assert panel.run().id == panel.run("--continue").id == first.id
