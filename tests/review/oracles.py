@@ -5,6 +5,7 @@ breaks that function's caller, in another file. `C3` is a colleague's. They see 
 """
 
 import json
+import random
 import re
 
 from researchkit.engine import attempt
@@ -31,8 +32,9 @@ def _tagged(prompt, tag):
 class Oracles:
     """`fault` says what goes wrong in this turn."""
 
-    def __init__(self, random):
-        self.random = random
+    def __init__(self, seed):
+        self.seed = seed
+        self.turn = 0
         self.fault = None
         self.calls = 0
         self.marks_by_id = {}  # what somebody who reads the earlier findings would understand them to be
@@ -54,6 +56,8 @@ class Oracles:
         if request.resume:
             return events.Answered(self._repairs.pop(request.resume))
         is_check = "<to_check>" in request.prompt
+        # Members are asked in no fixed order, so each has dice of its own.
+        self.random = random.Random(f"{self.seed} {self.turn} {request.model}")
         fails = {"one member": request.model == "two", "every member": True, "the checker": is_check}
         if fails.get(self.fault):
             return events.Failed(Problem(Kind.QUOTA, "No credit."))

@@ -50,7 +50,7 @@ class Killed(contextlib.ExitStack):
 class Work:
     def __init__(self, folder, seed, monkeypatch):
         self.random = random.Random(seed)
-        self.oracles = Oracles(random.Random(seed))
+        self.oracles = Oracles(seed)
         self.numbers = itertools.count(1)
         self.here = folder
         self.branch = "first"
@@ -254,6 +254,7 @@ class Work:
     def review(self, *, keep=True, **options):
         if "dismiss" not in options and "reopen" not in options:
             options = {"harnesses": ["claude:one", "claude:two"]} | options
+        self.oracles.turn += 1
         self.oracles.marks_by_id = {each["id"]: marks_of(each) for each in self.findings[self.branch]}
         review = researchkit.review(cwd=self.here, fail_on="low", **options)["review"]
         self.oracles.fault = None
