@@ -11,9 +11,12 @@ from tests.conftest import unavailable
 from tests.rig import until
 
 pytestmark = [pytest.mark.real, pytest.mark.wide]
+# Ollama's OpenAI endpoint samples whatever temperature is set here, so top_k is what makes the replies repeat. They end
+# with their first sentence, since so small a model may ramble on to the cap.
 # One thread, because several wait for each other by spinning when other tests keep the cores busy.
 MODELFILE = """FROM {folder}
-PARAMETER temperature 0
+PARAMETER top_k 1
+PARAMETER stop "."
 PARAMETER num_ctx 2048
 PARAMETER num_predict 400
 PARAMETER num_thread 1
