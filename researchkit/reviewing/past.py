@@ -36,7 +36,11 @@ def past_of(turns: list[Earlier], trees: Trees, paths: list[str], excluded: list
 
     findings = {finding.id: finding for finding in start.review.findings}
     for finding in newest.review.findings:
-        then = findings.setdefault(finding.id, finding)
+        findings.setdefault(finding.id, finding)
+    # One that has joined another is not in the newest turn, and the user's last word on it is in an earlier one.
+    latest = {finding.id: finding for turn in reversed(turns) for finding in turn.review.findings}
+    for then in findings.values():
+        finding = latest[then.id]
         if finding.status == "dismissed":
             then.dismiss(finding.why, saved_as=finding.saved_as)
         elif finding.trail.amended_in > start.turn and then.status not in ("fixed", "gone") and then is not finding:

@@ -233,6 +233,28 @@ def test_a_reopened_finding_stays_open_in_an_older_version_after_another_has_joi
     assert statuses(panel.again("--fail-on", "high", code=4)) == {1: "open"}
 
 
+def test_a_reopened_finding_stays_open_in_an_older_version_after_it_has_joined_another(panel):
+    panel.write("shop.py", SHOP + SIBLING)
+    other = found("Unescaped key in delete_order", 18)
+    panel.script([INJECTION, other], check=verdicts(default="unsure"))
+    panel.review()
+    panel.again("--dismiss", "1", "--dismiss", "2", "--why", "Internal tool")
+    panel.write("notes.md", "Notes\n")
+    panel.script()
+    panel.again()
+    panel.again("--reopen", "1", "--reopen", "2")
+
+    panel.write("shop.py", (SHOP + SIBLING).replace("db.execute", "db.run"))
+    checks = [{"id": 1, "verdict": "confirmed"}, {"id": 2, "verdict": "confirmed", "same_as": 1}]
+    panel.script(check=saying(checks=checks))
+    assert statuses(panel.again()) == {1: "open"}
+
+    panel.write("shop.py", SHOP + SIBLING)
+    (panel.rig.project / "notes.md").unlink()
+    panel.script()
+    assert statuses(panel.again("--fail-on", "high", code=4)) == {1: "open", 2: "open"}
+
+
 def test_a_branchs_review_goes_on_unless_a_fresh_one_is_asked_for(panel):
     first = panel.run()
     assert panel.run().id == panel.run("--continue").id == first.id
