@@ -1,5 +1,6 @@
-"""Writes the files that are made from the models of options and results: scripts/env python scripts/generate.py"""
+"""Writes the files that are made from the models and the data: scripts/env python scripts/generate.py"""
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,17 +10,47 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
+from researchkit import __version__
 from researchkit.cli.main import cli
 from researchkit.display.documents import SessionDocument, TurnDocument
 from researchkit.modes.registry import MODES, mode_of
 from researchkit.reviewing.findings import SEVERITIES
+from researchkit.setup.hosts import agent_hosts
+from researchkit.setup.install import known_variables
 
 ROOT = Path(__file__).parents[1]
 Schema = dict[str, Any]
 
 
 def files() -> dict[str, str]:
-    return {"docs/commands.md": commands_page(), "researchkit/api/types.py": _formatted(api_types())}
+    manifests = {name: json.dumps(content, indent=2) + "\n" for name, content in plugin_manifests().items()}
+    return {"docs/commands.md": commands_page(), "researchkit/api/types.py": _formatted(api_types()), **manifests}
+
+
+def plugin_manifests() -> dict[str, Schema]:
+    """Codex reads Claude Code's. Its servers are not in .mcp.json, which would also be this project's own."""
+    about = {
+        "name": "researchkit",
+        "version": __version__,
+        "description": "A second opinion from other vendors' models, which read your project and cannot change it.",
+    }
+    claude, codex, gemini = (agent_hosts()[name] for name in ("claude", "codex", "gemini"))
+    command = ["researchkit", "mcp"]
+    server = codex.entry(command, known_variables()) | claude.entry_settings
+    paths = {"mcpServers": "./.claude-plugin/servers.json", "hooks": "./hooks/claude.json"}
+    maker = {"name": "researchkit"}
+    listed = {"name": "researchkit", "description": about["description"], "source": "./"}
+    return {
+        ".claude-plugin/marketplace.json": {
+            "name": "researchkit",
+            "description": about["description"],
+            "owner": maker,
+            "plugins": [listed],
+        },
+        ".claude-plugin/plugin.json": about | {"author": maker, "license": "MIT"} | paths,
+        ".claude-plugin/servers.json": {"mcpServers": {"researchkit": server}},
+        "gemini-extension.json": about | {"mcpServers": {"researchkit": gemini.entry(command, known_variables())}},
+    }
 
 
 def commands_page() -> str:

@@ -38,9 +38,9 @@ def built_wheel(rig):
 def git_url(rig):
     """Of a repository that holds the checkout as it is now."""
     repository = rig.root / "repository"
-    for name in ("researchkit", "presets"):
+    for name in ("researchkit", "presets", "skills", "hooks", ".claude-plugin"):
         shutil.copytree(ROOT / name, repository / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "gemini-extension.json"):
         shutil.copy(ROOT / name, repository)
     rig.git("init", cwd=repository)
     rig.commit(cwd=repository)
@@ -59,6 +59,10 @@ def test_an_installed_copy_asks_and_reviews_away_from_the_checkout(rig, source):
     assert {Path(persona["path"]).is_relative_to(site) for persona in personas} == {True}
     council = ("council", "q", "--preset", "all", "--lenses", "--dry-run", "--json")
     assert len(rig.run(*council, program=installed).json["members"]) == 5
+
+    assert str(site) in rig.run("install", "--plugin", "--yes", "--host", "claude", program=installed).out
+    rig.run("-p", "Hello", program="claude")
+    assert "researchkit:council" in rig.sent("claude")[0].text
 
     rig.script(reading("It is at network_retry.py:3."))
     assert rig.ask("q", "claude", program=installed).answer["citations"][0]["verified"]

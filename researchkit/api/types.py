@@ -301,6 +301,7 @@ class Finding(TypedDict):
     checker: str | None
     reason: str | None
     why: str | None
+    dismissed_by: str | None
     saved_as: str | None
     found_in_turn: int
     in_change: bool

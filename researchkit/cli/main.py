@@ -37,6 +37,7 @@ COMMANDS = {
         "doctor": ("setup", "Check the set-up, or prove read-only with --drill."),
         "demo": ("setup", "Try it with no account."),
         "install": ("setup", "Register the MCP server and skills with your agents."),
+        "hook": ("hook", "Have your agent's edits and plans reviewed, unasked."),
         "mcp": ("setup", "Serve these commands to an agent over MCP."),
     },
 }

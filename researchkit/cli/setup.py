@@ -1,6 +1,7 @@
 """`doctor`, `demo`, `install` and `mcp`."""
 
 import os
+import shlex
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from researchkit.config.prompts import prompt
 from researchkit.drill import read_only
 from researchkit.drill.demo import run_demo
 from researchkit.errors import ResearchKitError
+from researchkit.setup import plugin
 from researchkit.setup.doctor import examine
 from researchkit.setup.git_hook import GitHook
 from researchkit.setup.hosts import agent_hosts, present_hosts
@@ -20,6 +22,7 @@ from researchkit.setup.install import Installation
 
 _HOSTS = tuple(agent_hosts())
 _WITH_GIT_HOOK = ("git_hook", "remove", "dry_run", "yes", "cwd", "as_json")
+_WITH_PLUGIN = ("as_plugin", "hosts", "user", "remove", "dry_run", "yes", "as_json")
 
 
 @click.command()
@@ -112,6 +115,7 @@ def mcp(persona: str | None, cwd: str | None, add_dirs: tuple[str, ...]) -> None
 @click.option("--host", "hosts", type=click.Choice(_HOSTS), multiple=True, help="Only this host; repeatable.")
 @click.option("--user", is_flag=True, help="For all your projects instead of this one.")
 @click.option("--instructions", is_flag=True, help="Also add a short standing instruction to CLAUDE.md and its kin.")
+@click.option("--plugin", "as_plugin", is_flag=True, help="Have each host install the plugin, for all your projects.")
 @click.option("--git-hook", is_flag=True, help="Install only git's pre-push hook, which reviews each push.")
 @click.option("--remove", is_flag=True, help="Undo it.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
@@ -123,6 +127,7 @@ def install(
     hosts: tuple[str, ...],
     user: bool,
     instructions: bool,
+    as_plugin: bool,
     git_hook: bool,
     remove: bool,
     dry_run: bool,
@@ -133,12 +138,16 @@ def install(
     """Register the MCP server, each persona and the skills with Claude Code, Codex, Gemini and Cursor.
 
     \b
+      researchkit install --plugin
       researchkit install --dry-run
       researchkit install --host claude --user
       researchkit install --git-hook
       researchkit install --remove
     """
 
+    if as_plugin:
+        options.refuse_others(click.get_current_context(), "--plugin", *_WITH_PLUGIN)
+        return _install_plugin(hosts, remove=remove, dry_run=dry_run, yes=yes, as_json=as_json)
     if user and cwd:
         raise options.clash("--cwd", "--user")
     if remove and instructions:
@@ -157,7 +166,7 @@ def install(
     if not as_json:
         streams.out(reports.describe(plan.changes))
 
-    approved = _is_approved(plan, dry_run=dry_run, yes=yes or git_hook)
+    approved = bool(plan.changes) and not dry_run and (yes or git_hook or _confirmed())
     if approved:
         plan.apply()
 
@@ -171,6 +180,29 @@ def install(
     return 1 if plan.failed else 0
 
 
+def _install_plugin(hosts: tuple[str, ...], *, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> int:
+    names = hosts or plugin.hosts_on_the_path()
+    if not names:
+        raise ResearchKitError("None of claude, codex and gemini is on the PATH.", "Run: researchkit install --user")
+    commands = plugin.commands(names, remove=remove)
+    lines = [shlex.join(command) for command in commands]
+    if not as_json:
+        streams.out("\n".join(lines) or "Nothing to run.")
+    approved = not dry_run and (yes or not commands or _confirmed())
+    if approved:
+        for command in commands:
+            plugin.run(command)
+    if approved and not remove:
+        replaced = Installation(None, names, remove=False, instructions=False)
+        replaced.apply()
+        if replaced.changes:
+            streams.err(f"To go with the plugin:\n{reports.describe(replaced.changes)}")
+        streams.err("Done. Restart your agent. Its hooks stay off until you run `researchkit hook on`.")
+    if as_json:
+        streams.out_json({"applied": approved, "commands": lines})
+    return 0
+
+
 def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
 
     present = present_hosts(project)
@@ -180,11 +212,7 @@ def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:
     return tuple(present)
 
 
-def _is_approved(plan: Installation | GitHook, *, dry_run: bool, yes: bool) -> bool:
-    if dry_run or not plan.changes:
-        return False
-    if yes:
-        return True
+def _confirmed() -> bool:
     if not os.isatty(0):
         raise ResearchKitError("Nothing was changed: there is no terminal to ask in.", "Add --yes.")
     return click.confirm("Make these changes?", err=True)

@@ -35,6 +35,12 @@ def bundled_dir() -> Path:
     return package / "presets" if (package / "presets").is_dir() else package.parent / "presets"
 
 
+def plugin_dir() -> Path:
+    """The plugin, with the skills: inside the package in a wheel, and the top of a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "plugin" if (package / "plugin").is_dir() else package.parent
+
+
 def project_dir(given: str | os.PathLike[str] | None) -> Path:
     """The real path of the folder that members read: `given`, or the current one."""
     try:

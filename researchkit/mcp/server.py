@@ -14,6 +14,7 @@ from researchkit.config.paths import real_path
 from researchkit.mcp.cancellation import Cancellations
 from researchkit.mcp.tools import Handlers
 from researchkit.modes.advisers import persona_files
+from researchkit.setup import plugin
 
 # Asking cannot change the project, but it stores a session, spends quota and sends text to a vendor.
 _ASKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
@@ -116,4 +117,6 @@ def serve(project: Path, persona: str | None, add_dirs: Sequence[Path]) -> None:
         if value in ("", f"${name}", f"${{env:{name}}}"):
             del os.environ[name]
     os.chdir(project)
-    build(project, persona, add_dirs).run("stdio")
+    is_spare = persona is None and plugin.repeats_the_users_server()
+    server = MCPServer("researchkit", log_level="WARNING") if is_spare else build(project, persona, add_dirs)
+    server.run("stdio")

@@ -227,6 +227,12 @@ def repository_of(project: Path) -> Git:
     return git
 
 
+def main_worktree(git: Git) -> Path:
+    """The folder that stands for a repository in all its worktrees."""
+    shared = real_path(git.folder / git.line("rev-parse", "--git-common-dir"))
+    return shared.parent if shared.name == ".git" else shared
+
+
 def names(output: bytes) -> list[str]:
     """The entries of a `-z` listing."""
     return [os.fsdecode(name) for name in output.split(b"\0") if name]

@@ -7,13 +7,24 @@ from pathlib import Path
 from typing import Literal
 
 from researchkit.config.paths import repository_root
+from researchkit.config.vendors import calling_harness
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import ResearchKitError
 from researchkit.process.threads import in_thread
 from researchkit.project.attachments import checked_question
 from researchkit.reviewing import dismissed_file, state
 from researchkit.reviewing.dismissed_file import Entry
-from researchkit.reviewing.findings import Finding, Result, Review, Severity, gate_of, judgment_of, outcome_of, ranked
+from researchkit.reviewing.findings import (
+    AN_AGENT,
+    Finding,
+    Result,
+    Review,
+    Severity,
+    gate_of,
+    judgment_of,
+    outcome_of,
+    ranked,
+)
 from researchkit.reviewing.ledger import unchecked_ids
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.reviewing.pull.posting import Post
@@ -26,6 +37,7 @@ class Amendment(Frozen):
     action: Literal["amend"] = "amend"
     dismiss: list[int]
     why: str | None
+    by: str | None = None  # the agent, unless a person asked for it
     reopen: list[int]
     fail_on: Severity | None = None
     save_in: str | None = None  # the top of the repository
@@ -50,6 +62,7 @@ def checked(session: Session, options: ReviewOptions, project: Path) -> Amendmen
     amendment = Amendment(
         dismiss=_ids(dismiss),
         why=None if why is None else checked_question(why, "reason"),
+        by=calling_harness() or (AN_AGENT if options.by_model else None),
         reopen=_ids(options.reopen),
         fail_on=options.fail_on,
         posts=options.post,
@@ -127,6 +140,6 @@ def _amend(finding: Finding, amendment: Amendment, turn: int) -> None:
     if finding.id in (*amendment.dismiss, *amendment.reopen):
         finding.trail.amended_in = turn
     if finding.id in amendment.dismiss:
-        finding.dismiss(amendment.why)
+        finding.dismiss(amendment.why, by=amendment.by)
     elif finding.id in amendment.reopen:
         finding.reopen()

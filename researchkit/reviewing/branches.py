@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from researchkit.config.paths import real_path
 from researchkit.errors import ResearchKitError
 from researchkit.process import scratch
 from researchkit.project.diff.changes import parse_raw
 from researchkit.project.frozen.store import OBJECTS, Store
-from researchkit.project.git import Git, GitError
+from researchkit.project.git import Git, GitError, main_worktree
 from researchkit.reviewing import scope as scopes
 from researchkit.reviewing import state
 from researchkit.reviewing.scope import Scope
@@ -23,9 +22,7 @@ _RENAMED = re.compile(r"[Bb]ranch: renamed refs/heads/(\S+) to ")
 
 def topic_of(git: Git, project: Path, branch: str) -> str:
     """What a review is filed under. `git` is at the top of the project's worktree."""
-    shared = real_path(git.folder / git.line("rev-parse", "--git-common-dir"))
-    repository = shared.parent if shared.name == ".git" else shared
-    return f"review of {branch} in {repository / project.relative_to(git.folder)}"
+    return f"review of {branch} in {main_worktree(git) / project.relative_to(git.folder)}"
 
 
 def birth_of(git: Git, branch: str | None) -> str | None:

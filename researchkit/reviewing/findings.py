@@ -14,6 +14,8 @@ Check = Literal["confirmed", "unsure", "unchecked", "rejected"]
 Outcome = Literal["findings", "clean", "incomplete", "nothing_to_review"]
 Judgment = Literal["rethink", "revise", "ready"]  # of a plan
 
+AN_AGENT = "agent"  # one that did not say which it is
+
 # Each of these is in rank order.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -119,6 +121,7 @@ class Finding(Place):
     checker: str | None = None  # the seat that checked it
     reason: str | None = None  # what the checker saw
     why: str | None = None  # why it was dismissed
+    dismissed_by: str | None = None  # the agent that did it, unless a person did
     saved_as: str | None = None  # the key of the saved dismissal that covers it
     found_in_turn: int
     in_change: bool = True  # otherwise what it was about has left the change
@@ -143,9 +146,10 @@ class Finding(Place):
             if self.status == "open" and is_at_least(report.severity, self.severity):
                 self.severity = report.severity
 
-    def dismiss(self, why: str | None, *, saved_as: str | None = None) -> None:
+    def dismiss(self, why: str | None, *, saved_as: str | None = None, by: str | None = None) -> None:
         self.status = "dismissed"
         self.why = why
+        self.dismissed_by = by
         self.saved_as = saved_as
 
     def reopen(self) -> None:
@@ -153,6 +157,7 @@ class Finding(Place):
             self.forget_check()
         self.status = "open"
         self.why = None
+        self.dismissed_by = None
         self.saved_as = None
         self.in_change = True
         self.trail.rests_on = {}

@@ -13,8 +13,9 @@ from researchkit.config import members
 from researchkit.config.members import Member
 from researchkit.config.paths import project_dir
 from researchkit.config.prompts import prompt
+from researchkit.config.vendors import family_of
 from researchkit.engine.plan import Plan, Subject, require_idle
-from researchkit.engine.seating import Seating, choose_seats, reseat, seat_names
+from researchkit.engine.seating import Seating, choose_seats, is_installed, reseat, seat_names
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind, ResearchKitError
 from researchkit.modes.mode import MARKDOWN, Credit, Mode
@@ -48,7 +49,7 @@ from researchkit.reviewing.pull.posting import Post, Poster
 from researchkit.reviewing.pushes import Push
 from researchkit.reviewing.skipping import from_the_root
 from researchkit.reviewing.state import State
-from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Status, Turn
+from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Seat, Status, Turn
 from researchkit.sessions.store import Session
 from researchkit.text.markdown import listed
 from researchkit.text.wording import counted, paragraphs
@@ -90,7 +91,12 @@ class ReviewMode(Mode[ReviewOptions, Result]):
         if options.amends:
             return _plan_amendment(options)
         with scratch.folder() as folder:
-            return _plan_review(options, choosing.for_a_review(options, folder), folder, is_for_a_push=False)
+            return _plan_review(options, choosing.for_a_review(options, folder), folder)
+
+    def plan_for_author(self, options: ReviewOptions, family: str) -> Plan:
+        """Members of the author's own family keep their seats, and are asked only if there is nobody else."""
+        with scratch.folder() as folder:
+            return _plan_review(options, choosing.for_a_review(options, folder), folder, author=family)
 
     def plan_push(self, options: ReviewOptions, push: Push) -> Plan:
         with scratch.folder() as folder:
@@ -190,7 +196,9 @@ def _last_turn_of(session: Session | None) -> int:
     return count
 
 
-def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for_a_push: bool) -> Plan:
+def _plan_review(
+    options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for_a_push: bool = False, author: str | None = None
+) -> Plan:
     if options.no_check:
         options.refuse("--no-check", "checker")
     session = chosen.session
@@ -199,7 +207,8 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for
     subject = subject_of(in_project, session, question=options.question or "Review the change.")
     seating = _seating(options, subject)
     seated = seating.applied_to(session.header().seats if session else [])
-    seats = {seat.seat: str(seat.member) for seat in seated if not seat.retired}
+    active = [seat for seat in seated if not seat.retired]
+    seats = {seat.seat: str(seat.member) for seat in (_independent(active, author) if author else active)}
     wishes = _wishes(options, subject, chosen, seats, is_for_a_push=is_for_a_push)
     prepared = planning.prepare(subject, wishes, chosen.git, folder)
 
@@ -225,6 +234,11 @@ def _plan_review(options: ReviewOptions, chosen: Chosen, folder: Path, *, is_for
         follows_turn=follows_turn,
         notices=[*chosen.notices, *prepared.notices],
     )
+
+
+def _independent(seats: list[Seat], family: str) -> list[Seat]:
+    installed = [seat for seat in seats if is_installed(seat.member)]
+    return [seat for seat in installed if family_of(seat.harness, seat.model) != family] or installed or seats
 
 
 def _refuse_a_file_in_place_of_a_change(options: ReviewOptions, chosen: Chosen) -> None:
@@ -334,7 +348,7 @@ def _plan_amendment(options: ReviewOptions) -> Plan:
 
 
 async def _find_and_check(turn: RunningTurn, agenda: Agenda) -> tuple[Review, State]:
-    seated = {seat.seat: seat.member for seat in turn.session.header().active}
+    seated = {seat.seat: seat.member for seat in turn.session.header().active if seat.seat in agenda.state.seen}
     ledger = Ledger(turn, agenda)
     ledger.store()
     context = await turn.context()

@@ -42,7 +42,7 @@ def past_of(turns: list[Earlier], trees: Trees, paths: list[str], excluded: list
     for then in findings.values():
         finding = latest[then.id]
         if finding.status == "dismissed":
-            then.dismiss(finding.why, saved_as=finding.saved_as)
+            then.dismiss(finding.why, saved_as=finding.saved_as, by=finding.dismissed_by)
         elif finding.trail.amended_in > start.turn and then.status not in ("fixed", "gone") and then is not finding:
             then.reopen()
         then.trail.amended_in = finding.trail.amended_in

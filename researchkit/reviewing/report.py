@@ -6,7 +6,17 @@ from collections.abc import Callable
 
 from researchkit.engine.transcript import cut
 from researchkit.reviewing.dismissed_file import FILE
-from researchkit.reviewing.findings import SEVERITIES, Coverage, Finding, NamedFile, Place, Report, Review, Summary
+from researchkit.reviewing.findings import (
+    AN_AGENT,
+    SEVERITIES,
+    Coverage,
+    Finding,
+    NamedFile,
+    Place,
+    Report,
+    Review,
+    Summary,
+)
 from researchkit.sessions.model import Turn, Usage
 from researchkit.text.escaping import inert, without_commands
 from researchkit.text.markdown import as_list, harmless, joined, listed, without_headings
@@ -235,8 +245,14 @@ def why_so(finding: Finding) -> str | None:
     """What gave it its status."""
     if finding.status == "dismissed":
         lead = f"An entry in {FILE} covers it:" if finding.saved_as else "The reason given:"
+        if finding.dismissed_by:
+            lead = f"**{dismisser(finding)} dismissed it.** {lead}"
         return finding.why and joined(lead, " ", as_written(finding.why))
     return finding.reason and joined(f"{finding.checker} checked:", " ", as_written(finding.reason))
+
+
+def dismisser(finding: Finding) -> str:
+    return "An agent" if finding.dismissed_by == AN_AGENT else f"An agent ({plain(finding.dismissed_by or '')})"
 
 
 def not_covered(coverage: Coverage, quote: Quote) -> list[str]:

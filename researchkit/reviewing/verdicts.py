@@ -125,7 +125,7 @@ def join(kept: Finding, absorbed: Finding) -> None:
     if kept.status != "dismissed" and (is_more_open or absorbed.status == "dismissed"):
         if kept.status != "open" and absorbed.code:
             kept.move_to(absorbed)
-        for name in ("status", "check", "checker", "reason", "why", "saved_as", "in_change", "trail"):
+        for name in ("status", "check", "checker", "reason", "why", "dismissed_by", "saved_as", "in_change", "trail"):
             setattr(kept, name, getattr(absorbed, name))
     elif kept.checker == absorbed.checker and kept.check == absorbed.check:
         kept.reason = paragraphs(*map(closed, filter(None, reasons))) or None

@@ -1,8 +1,10 @@
 """The files that `install` edits, of one project or of the user, and its receipt: the record of what it wrote."""
 
+import contextlib
 import hashlib
 import stat
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from researchkit.config import private
 from researchkit.config.paths import real_path, within
 from researchkit.text.decoding import MIB
 
+BOM = "\ufeff"
 MAX_PROJECT_FILE = MIB
 MAX_USER_FILE = 64 * MIB  # ~/.claude.json holds history
 
@@ -56,6 +59,7 @@ class ConfigFiles(NamedTuple):
         path = change.path
         if change.after is None:
             path.unlink()
+            self._remove_empty_folders(above=path)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         if change.before is None:
@@ -66,8 +70,13 @@ class ConfigFiles(NamedTuple):
         private.write(path, change.after, mode=mode)
         path.chmod(mode)  # the umask may have narrowed it
 
+    def _remove_empty_folders(self, *, above: Path) -> None:
+        with contextlib.suppress(OSError):
+            for folder in takewhile(lambda each: each not in (self.project, real_path(Path.home())), above.parents):
+                folder.rmdir()
+
     def receipt_key(self, path: Path) -> str:
-        """What a receipt calls this file or folder."""
+        """What a receipt calls this file."""
         real = real_path(path)
         if self.project and real.is_relative_to(self.project):
             return real.relative_to(self.project).as_posix()
@@ -83,11 +92,7 @@ class Written(BaseModel):
     created: bool = False  # there was no such file
     servers: dict[str, dict[str, Any]] = {}  # each entry as it was written
     digest: str | None = None  # of a skill, or of the standing instruction
-    # What a JSON file needed before it could hold an entry.
-    added_root: bool = False
-    added_table: bool = False
-    opened_root: bool = False  # it was written as {}
-    opened_table: bool = False
+    added_table: bool = False  # a JSON file had no table of servers
 
 
 class Edit(NamedTuple):
@@ -102,7 +107,6 @@ class Receipt(BaseModel):
     """Paths are from the project, or else absolute."""
 
     files: dict[str, Written] = {}
-    created: list[str] = []  # the files and folders that were not there before
 
 
 def digest(text: str) -> str:

@@ -8,7 +8,7 @@ import tomlkit
 
 from researchkit.config.documents import parse_toml
 from researchkit.setup import blocks, json_edit
-from researchkit.setup.files import Written
+from researchkit.setup.files import BOM, Written
 from researchkit.setup.hosts import AgentHost, Json
 from researchkit.text import jsonc
 
@@ -17,6 +17,7 @@ _DOOMED = "researchkit removes this line"
 
 
 def parse(host: AgentHost, text: str) -> Json:
+    text = text.removeprefix(BOM)
     document = parse_toml(text) if host.is_toml else jsonc.loads(text)
     if not isinstance(document, dict):
         raise ValueError("it is not a table of settings")
@@ -66,9 +67,12 @@ def _without_toml_table(text: str, key: str, name: str) -> str:
 
 
 def _edit_json(text: str, key: str, *, present: Json, expected: Json, written: Written) -> str:
-    """Notes in `written` what it adds around the entries, and takes that out with the last of them."""
-    if any(name not in present for name in expected):
-        text = _with_table(text, key, written)
+    """Notes in `written` that it has added the table, and takes that out again with the last entry."""
+    if expected and not text.strip():
+        text += "{}\n"
+    if expected and key not in jsonc.loads(text):
+        written.added_table = True
+        text = json_edit.put(text, [key], {})
     for name, entry in expected.items():
         if name not in present:
             text = json_edit.put(text, [key, name], entry)
@@ -77,40 +81,15 @@ def _edit_json(text: str, key: str, *, present: Json, expected: Json, written: W
                 text = json_edit.put(text, [key, name, setting], entry[setting])
     for name in present.keys() - expected.keys():
         text = json_edit.remove(text, [key, name])
-    if present and not expected:
-        text = _without_table(text, key, written)
-    return text
+    if present and not expected and written.added_table and json_edit.is_empty(text, [key]):
+        text = json_edit.remove(text, [key])
+    return "" if written.created and text.strip() == "{}" else text
 
 
 def _settings_to_write(present: Json, wanted: Json) -> list[str]:
     if wanted is present:  # someone else's entry, which may hold a NaN that differs from itself
         return []
     return [setting for setting in wanted if wanted[setting] != present.get(setting)]
-
-
-def _with_table(text: str, key: str, written: Written) -> str:
-    if not text.strip():
-        written.added_root = True
-        text += "{}\n"
-    if key not in jsonc.loads(text):
-        written.added_table = True
-        written.opened_root = json_edit.is_bare(text, [])
-        text = json_edit.put(text, [key], {})
-    if json_edit.is_bare(text, [key]):
-        written.opened_table = True
-    return text
-
-
-def _without_table(text: str, key: str, written: Written) -> str:
-    if written.added_table and json_edit.is_empty(text, [key]):
-        text = json_edit.remove(text, [key])
-    elif written.opened_table:
-        text = json_edit.make_bare(text, [key])
-    if written.opened_root:
-        text = json_edit.make_bare(text, [])
-    if written.added_root and text.strip() == "{}":
-        text = text[: text.index("{")]
-    return text
 
 
 def _prove(host: AgentHost, *, before: str, after: str, expected: Json) -> None:

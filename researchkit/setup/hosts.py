@@ -22,6 +22,7 @@ class Places(NamedTuple):
     config: Path  # the file that lists MCP servers
     skills: Path  # a folder
     instructions: Path | None = None  # None where the host has no such file
+    plugins: Path | None = None  # the file that says whether the user has our plugin
 
 
 class AgentHost(NamedTuple):
@@ -34,6 +35,9 @@ class AgentHost(NamedTuple):
     variable_reference: str | None = None  # how its config names an environment variable, where it strips them
     entry_settings: Mapping[str, Any] = _EMPTY  # what else each entry of ours needs
     workspace_args: Sequence[str] = ()  # for a host that starts a user's servers outside the project
+    plugin_keys: Sequence[str] = ()  # lead to a true value in `Places.plugins` when our plugin is enabled
+    installs_plugin: Sequence[str] = ()  # its own commands
+    removes_plugin: Sequence[str] = ()
 
     @property
     def is_toml(self) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from researchkit.config.endpoints import endpoint_names
-from researchkit.config.paths import PROJECT_FOLDER, bundled_dir, config_dir, real_path
+from researchkit.config.paths import PROJECT_FOLDER, config_dir, plugin_dir, real_path
 from researchkit.config.settings import load_settings
 from researchkit.config.vendors import data, vendors
 from researchkit.engine.installed import host_for
@@ -17,8 +17,8 @@ from researchkit.harnesses import harness_named
 from researchkit.harnesses.settings import CERTIFICATES, PROXIES
 from researchkit.modes.advisers import persona_catalog
 from researchkit.process import programs
-from researchkit.setup import files, servers, texts
-from researchkit.setup.files import ConfigFiles, Edit, FileChange, Receipt, Written
+from researchkit.setup import files, plugin, servers, texts
+from researchkit.setup.files import BOM, ConfigFiles, Edit, FileChange, Receipt, Written
 from researchkit.setup.hosts import AgentHost, Json, Places, agent_hosts
 
 _OWN_VARIABLES = (
@@ -28,7 +28,6 @@ _OWN_VARIABLES = (
     "XDG_CONFIG_HOME",
     "XDG_CACHE_HOME",
 )
-_BOM = "\ufeff"
 
 
 class Installation:
@@ -64,41 +63,34 @@ class Installation:
         ordered = self.changes if self._remove else reversed(self.changes)
         for change in ordered:
             self._scope.apply(change)
-        deleted = [change.path for change in self.changes if change.after is None]
-        recorded = [path for path in deleted if self._was_created_by_us(path)]
-        unrecorded = [path for path in deleted if path not in recorded]
-        for path in (*recorded, *unrecorded):
-            self._remove_empty_folders(path)
-
-    def _was_created_by_us(self, path: Path) -> bool:
-        return self._scope.receipt_key(path) in self._old_receipt.created
-
-    def _remove_empty_folders(self, deleted: Path) -> None:
-        """Where there is no record of the file's creation, any folder that it leaves empty was made for it."""
-        has_record = self._was_created_by_us(deleted) or deleted == real_path(self._receipt_path)
-        with contextlib.suppress(OSError):
-            for folder in deleted.parents:
-                if folder in (self._project, real_path(Path.home())):
-                    break
-                if has_record and not self._was_created_by_us(folder):
-                    break
-                if folder.exists():
-                    folder.rmdir()
 
     def _plan_hosts(self, names: Sequence[str], *, instructions: bool) -> None:
         commands = {} if self._remove else self._commands()
         variables = _variables_to_pass_on()
-        still_needed = self._places_of_hosts_that_stay(names)
+        staying = self._hosts_that_stay(names)
         for name in names:
             host = agent_hosts()[name]
             places = self._places(host)
             wanted = self._entries(host, commands, variables)
+            # The plugin cannot name the variables of the user's own providers. An entry can, and takes its place.
+            needs_an_entry = host.strips_variables and variables != known_variables()
+            if wanted and self._has_plugin(host) and not needs_an_entry:
+                del wanted["researchkit"]
+                self.notices.append(f"{name} has the plugin, which gives it the server and the skills.")
             self._plan_edit(places.config, partial(self._register, host, wanted))
-            if places.skills not in still_needed:
-                self._plan_skills(places.skills)
-            if places.instructions and places.instructions not in still_needed:
+
+            readers = [each for each in staying if self._places(each).skills == places.skills]
+            wants_skills = not all(map(self._has_plugin, readers))
+            if not wants_skills or not (self._remove or self._has_plugin(host)):
+                self._plan_skills(places.skills, wanted=wants_skills)
+            is_shared = self._remove and any(self._places(each).instructions == places.instructions for each in staying)
+            if places.instructions and not is_shared:
                 was_moved = self._plan_move(host.places(self._project).instructions, to=places.instructions)
                 self._plan_instruction(places.instructions, asked_for=instructions or was_moved)
+
+    def _has_plugin(self, host: AgentHost) -> bool:
+        """A project's files are for the whole team, so one person's plugin does not replace them."""
+        return self._project is None and plugin.is_in(host)
 
     def _places(self, host: AgentHost) -> Places:
         places = host.places(self._project)
@@ -130,23 +122,20 @@ class Installation:
         extra_args = host.workspace_args if self._project is None else ()
         return {server: host.entry([*command, *extra_args], variables) for server, command in commands.items()}
 
-    def _places_of_hosts_that_stay(self, names: Sequence[str]) -> set[Path | None]:
+    def _hosts_that_stay(self, names: Sequence[str]) -> list[AgentHost]:
         """Hosts share skills and instructions, so removing one must leave what another still reads."""
-        if not self._remove:
-            return set()
-        places: set[Path | None] = set()
-        for name, host in agent_hosts().items():
-            if name not in names and self._is_installed(host):
-                places.update(self._places(host))
-        return places
+        return [
+            host
+            for name, host in agent_hosts().items()
+            if (not self._remove if name in names else self._is_installed(host))
+        ]
 
     def _is_installed(self, host: AgentHost) -> bool:
         config = host.places(self._project).config
         if self._scope.receipt_key(config) in self._old_receipt.files:
             return True
         try:
-            text = self._scope.read_text(config).removeprefix(_BOM)
-            return bool(servers.recognised(host, text).servers)
+            return bool(servers.recognised(host, self._scope.read_text(config)).servers)
         except (OSError, ValueError):
             return False
 
@@ -168,10 +157,10 @@ class Installation:
                     return True
         return False
 
-    def _plan_skills(self, folder: Path) -> None:
+    def _plan_skills(self, folder: Path, *, wanted: bool) -> None:
         for source in _bundled_skills():
             skill = source.read_text(encoding="utf-8")
-            editor = partial(texts.with_skill, skill=skill, wanted=not self._remove)
+            editor = partial(texts.with_skill, skill=skill, wanted=wanted)
             self._plan_edit(_installed_skill(folder, source), editor)
         current = {_installed_skill(folder, source) for source in _bundled_skills()}
         for other in sorted(set(folder.glob("*/SKILL.md")) - current):  # one of ours may have had another name
@@ -188,12 +177,13 @@ class Installation:
         key = self._scope.receipt_key(path)
         try:
             before = self._scope.read(path)
-            mark, text = _split_byte_order_mark(before or b"")
+            content = (before or b"").decode()
+            text = content.removeprefix(BOM)
             written = self._old_receipt.files.get(key, Written())
             if before is None:
                 written = Written(created=True)
             edit = editor(text, written)
-            after = (mark + edit.text).encode()
+            after = (content.removesuffix(text) + edit.text).encode()
         except (OSError, ValueError, RecursionError) as error:
             if not optional:
                 self.failed = True
@@ -206,25 +196,15 @@ class Installation:
             self._new_receipt.files.pop(key, None)
         if edit.text == text:
             return
-        if edit.written.created and not after:
-            self._add_change(path, before=before, after=None)
-        else:
-            self._add_change(path, before=before, after=after)
+        is_left_empty = edit.written.created and not after
+        self._add_change(path, before=before, after=None if is_left_empty else after)
 
     def _add_change(self, path: Path, *, before: bytes | None, after: bytes | None) -> None:
-        real = real_path(path)
-        self._changes[real] = FileChange(real, before=before, after=after)
-        self._note_creation(real)
-
-    def _note_creation(self, path: Path) -> None:
-        missing = [level for level in (path, *path.parents) if not os.path.exists(level)]
-        keys = [self._scope.receipt_key(level) for level in missing]
-        self._new_receipt.created = sorted({*self._new_receipt.created, *keys})
+        self._changes[real_path(path)] = FileChange(real_path(path), before=before, after=after)
 
     def _plan_receipt(self) -> None:
         if self._new_receipt == self._old_receipt:
             return
-        self._note_creation(real_path(self._receipt_path))
         content = self._new_receipt.model_dump_json(indent=1, exclude_defaults=True) + "\n"
         before = self._scope.read(self._receipt_path)
         after = content.encode() if self._new_receipt.files else None
@@ -241,16 +221,8 @@ class Installation:
             raise ResearchKitError(message, "Restore it or delete it, and run this again.", exit_code=1) from None
 
 
-def _split_byte_order_mark(content: bytes) -> tuple[str, str]:
-    """The mark, which may be empty, and the text after it."""
-    text = content.decode()
-    if text.startswith(_BOM):
-        return _BOM, text.removeprefix(_BOM)
-    return "", text
-
-
 def _bundled_skills() -> list[Path]:
-    return sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
+    return sorted((plugin_dir() / "skills").glob("*/SKILL.md"))
 
 
 def _installed_skill(skills_folder: Path, source: Path) -> Path:
@@ -267,12 +239,20 @@ def _researchkit_command(*, portable: bool) -> list[str]:
     return [str(on_path)]
 
 
-def _variables_to_pass_on() -> list[str]:
+def known_variables() -> list[str]:
+    """Those that researchkit or a member reads, whoever the user is."""
     names = [*_OWN_VARIABLES, *PROXIES, *CERTIFICATES]
-    names += [row["url_variable"] for row in data("endpoints")["endpoint"].values()]
+    for row in data("endpoints")["endpoint"].values():
+        names += [row["url_variable"], *row.get("key_variables", ())]
+    for name in vendors():
+        names += harness_named(name).variables
+    return list(dict.fromkeys(names))
+
+
+def _variables_to_pass_on() -> list[str]:
+    """With those that the user's own providers and endpoints name."""
+    names = known_variables()
     for name in (*vendors(), *endpoint_names()):
-        harness = harness_named(name)
-        names += harness.variables
         with contextlib.suppress(ResearchKitError):
-            names += harness.provider_variables(host_for(name, load_settings()))
+            names += harness_named(name).provider_variables(host_for(name, load_settings()))
     return list(dict.fromkeys(names))

@@ -34,23 +34,9 @@ class _Object(NamedTuple):
         return found[0] if found else None
 
 
-def is_bare(text: str, path: Sequence[str]) -> bool:
-    """Whether the object at `path` is written as `{}`, so that a first member needs a line break after it."""
-    found = _object_at(text, path)
-    return found.closing == found.opening + 1
-
-
 def is_empty(text: str, path: Sequence[str]) -> bool:
     found = _object_at(text, path)
     return not text[found.opening + 1 : found.closing].strip()
-
-
-def make_bare(text: str, path: Sequence[str]) -> str:
-    """Write the object at `path` as `{}`, if it holds nothing but white space."""
-    if not is_empty(text, path):
-        return text
-    found = _object_at(text, path)
-    return text[: found.opening + 1] + text[found.closing :]
 
 
 def put(text: str, path: Sequence[str], value: Any) -> str:
@@ -65,7 +51,7 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     entry = f"{line_start}{json.dumps(path[-1])}: {value_text}"
     if parent.members:
         entry += ","
-    elif is_bare(text, path[:-1]):
+    elif parent.closing == parent.opening + 1:
         entry += line_start.removesuffix(indent)  # the closing brace gets a line of its own
     inside = parent.opening + 1
     return text[:inside] + entry + text[inside:]
@@ -91,6 +77,8 @@ def remove(text: str, path: Sequence[str]) -> str:
         comma = parent.members[-2].comma
         assert comma is not None
         before = before[:comma] + before[comma + 1 :]
+    elif not (before[parent.opening + 1 :] + text[found.end : parent.closing]).strip():
+        return text[: parent.opening + 1] + text[parent.closing :]
     return before + text[found.end :]
 
 

@@ -1,6 +1,5 @@
 """Which entries in a host's list of MCP servers are ours, and what they should become."""
 
-import os
 from collections.abc import Mapping
 
 from researchkit.setup import host_config
@@ -12,17 +11,8 @@ def recognised(host: AgentHost, text: str) -> Written:
     """What is ours in a file that came with no receipt: entries with exactly the name and shape that we write."""
     present = host_config.servers(host, text)
     ours = {name: entry for name, entry in present.items() if _has_our_shape(host, name, entry)}
-    if not ours:
-        return Written()
     is_all_ours = host_config.parse(host, text) == {host.servers_key: ours}
-    return Written(
-        servers=ours,
-        created=is_all_ours,
-        added_root=is_all_ours,
-        added_table=True,
-        opened_root=True,
-        opened_table=True,
-    )
+    return Written(servers=ours, created=bool(ours) and is_all_ours, added_table=bool(ours))
 
 
 def register(host: AgentHost, text: str, written: Written, wanted: Mapping[str, Json]) -> Edit:
@@ -65,32 +55,18 @@ def _runs_researchkit(entry: object) -> bool:
     return any("researchkit" in str(word) for word in words)
 
 
-def _has_our_shape(host: AgentHost, name: str, entry: object) -> bool:
-    if not isinstance(entry, dict) or not _runs_researchkit(entry):
+def _has_our_shape(host: AgentHost, name: str, entry: Json) -> bool:
+    if not _runs_researchkit(entry):
         return False
-    program = str(entry.get("command"))
-    args = entry["args"]
-    if not _is_our_command(host, name, program, args):
+    args = entry["args"][3:] if entry["args"][:3] == ["-P", "-m", "researchkit"] else entry["args"]
+    serving = ["mcp"] if name == "researchkit" else ["mcp", "--persona", name]
+    if args not in (serving, [*serving, *host.workspace_args]):
         return False
     variables = entry.get("env_vars") or entry.get("env") or []
-    if not isinstance(variables, list | dict):
+    if not isinstance(variables, list | dict) or (host.strips_variables and not variables):
         return False
-    if host.strips_variables and "RESEARCHKIT_SESSIONS_DIR" not in variables:
-        return False
-    as_we_would_write_it = host.entry([program, *args], [str(variable) for variable in variables])
+    as_we_would_write_it = host.entry([entry.get("command", ""), *entry["args"]], list(map(str, variables)))
     return not _changed_keys(entry, as_we_would_write_it)
-
-
-def _is_our_command(host: AgentHost, server: str, program: str, args: list[object]) -> bool:
-    serving = ["mcp"]
-    if server != "researchkit":
-        serving += ["--persona", server]
-    for our_args in (serving, [*serving, *host.workspace_args]):
-        if os.path.basename(program) == "researchkit" and args == our_args:
-            return True
-        if os.path.isabs(program) and args == ["-P", "-m", "researchkit", *our_args]:
-            return True
-    return False
 
 
 def _changed_keys(entry: Json, written: Json) -> list[str]:

@@ -14,16 +14,23 @@ def user_places(monkeypatch, tmp_path):
 
 def test_claudes_config_lies_beside_its_folder_until_that_is_moved(user_places, monkeypatch, tmp_path):
     home = tmp_path / "home"
-    assert user_places("claude") == Places(home / ".claude.json", home / ".claude/skills", home / ".claude/CLAUDE.md")
+    own = home / ".claude"
+    assert user_places("claude") == Places(
+        home / ".claude.json", own / "skills", own / "CLAUDE.md", own / "settings.json"
+    )
     moved = tmp_path / "moved"
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(moved))
-    assert user_places("claude") == Places(moved / ".claude.json", moved / "skills", moved / "CLAUDE.md")
+    assert user_places("claude") == Places(
+        moved / ".claude.json", moved / "skills", moved / "CLAUDE.md", moved / "settings.json"
+    )
 
 
 def test_the_shared_skills_stay_in_the_home_when_codexs_folder_is_moved(user_places, monkeypatch, tmp_path):
     moved = tmp_path / "moved"
     monkeypatch.setenv("CODEX_HOME", str(moved))
-    assert user_places("codex") == Places(moved / "config.toml", tmp_path / "home/.agents/skills", moved / "AGENTS.md")
+    assert user_places("codex") == Places(
+        moved / "config.toml", tmp_path / "home/.agents/skills", moved / "AGENTS.md", moved / "config.toml"
+    )
 
 
 def test_cursor_has_no_instructions_file_for_the_user(user_places):

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 import yaml
 
-from researchkit.config.paths import bundled_dir
+from researchkit.config.paths import plugin_dir
 from researchkit.drill.world import DUMMY_KEY, put
 from researchkit.setup.files import digest
 from tests.modes.replies import fitting
@@ -17,7 +17,7 @@ THEIRS = {
     ".codex/config.toml": '# keep me\nmodel = "m"\n\n[mcp_servers.other] # and me\ncommand = "x"\n',
     "CLAUDE.md": "# Our rules\n",
 }
-SKILLS = sorted((bundled_dir() / "skills").glob("*/SKILL.md"))
+SKILLS = sorted((plugin_dir() / "skills").glob("*/SKILL.md"))
 
 
 def snapshot(folder):
@@ -145,7 +145,7 @@ def test_a_new_agents_md_points_to_the_claude_md_that_it_would_hide(rig):
 
 
 def test_a_skill_of_ours_under_its_old_name_goes_and_the_users_own_stays(rig):
-    current = (bundled_dir() / "skills/researchkit-review/SKILL.md").read_text()
+    current = (plugin_dir() / "skills/researchkit-review/SKILL.md").read_text()
     old = put(rig.project / ".claude/skills/review/SKILL.md", current.replace("researchkit-review", "review"))
     put(
         rig.project / ".researchkit/installed.json",

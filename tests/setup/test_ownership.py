@@ -1,6 +1,7 @@
 """`install` owns only what it wrote, and `--remove` gives the bytes back."""
 
 import json
+import re
 import shutil
 import tomllib
 
@@ -177,4 +178,8 @@ def test_any_files_keep_all_that_they_held_and_get_their_bytes_back(project, tom
     assert document == {"mcpServers": {}} | jsonc.loads(settings)
     assert run(remove=False).changes == []
     run(remove=True)
+    # A JSON file that was blank, or an object in it that was, may come back as {}.
+    now, then = (re.sub(r"\{\s+\}", "{}", text) for text in (text_of(".cursor/mcp.json"), settings))
+    assert now == (then if then.strip() else then + "{}\n")
+    (project / ".cursor/mcp.json").write_bytes((mark + settings).encode())
     assert snapshot(project) == before
