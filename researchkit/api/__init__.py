@@ -58,8 +58,8 @@ def review_report(session: str, format: str = "markdown") -> str:
     return mode_of("review").in_format(format, found.newest_turn(), whole=True)
 
 
-def explore(topic: str, **options: Unpack[types.ExploreOptions]) -> types.Turn:
-    """A council on the web, with `verdict` and `sources`."""
+def explore(topic: str | None = None, **options: Unpack[types.ExploreOptions]) -> types.Turn:
+    """Web research, with `verdict`, `claims` and `sources`. With `session` it needs no topic."""
     return calls.run("explore", options, question=topic)
 
 

@@ -68,6 +68,8 @@ class CouncilOptions(TypedDict, total=False):
 
 
 class ExploreOptions(TypedDict, total=False):
+    deep: bool
+    session: str | None
     chair: str | None
     lenses: bool | Texts
     lens: Texts
@@ -235,6 +237,7 @@ class Answer(TypedDict):
     usage: Usage
     files_read: list[str]
     lines_read: dict[str, list[list[int]]]
+    searches: int
     citations: list[Citation]
     notes: list[str]
     layers: list[str]
@@ -263,6 +266,31 @@ class Verdict(TypedDict):
 class Source(TypedDict):
     url: str
     cited_by: list[str]
+    number: int | None
+    title: str
+    status: Literal["read", "dead", "unreadable", "unopened"]
+    problem: str | None
+    copy_of: str | None
+    redirects_to: str | None
+
+
+class Claim(TypedDict):
+    id: int
+    claim: str
+    url: str
+    quote: str
+    seats: list[str]
+    status: Literal["supported", "unsupported", "contradicted", "unchecked", "quote_missing", "dead", "unreadable"]
+    source: int | None
+    judge: str | None
+    is_independent: bool
+    reason: str | None
+
+
+class Said(TypedDict):
+    seat: str
+    text: str
+    has_claims: bool
 
 
 class Excerpt(TypedDict):
@@ -399,6 +427,14 @@ class Turn(TypedDict):
     verdict: NotRequired[Verdict | None]
     chairs: NotRequired[list[Answer]]
     sources: NotRequired[list[Source] | None]
+    claims: NotRequired[list[Claim] | None]
+    unanswered: NotRequired[list[str]]
+    parts: NotRequired[list[str]]
+    summaries: NotRequired[list[Said]]
+    did_not_search: NotRequired[list[str]]
+    judges: NotRequired[list[Answer]]
+    planners: NotRequired[list[Answer]]
+    gap_answers: NotRequired[list[Answer]]
     review: NotRequired[Review | None]
     checkers: NotRequired[list[Answer]]
     adviser: NotRequired[Adviser | None]

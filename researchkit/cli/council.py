@@ -6,8 +6,8 @@ import click
 
 from researchkit.cli import asking, options
 from researchkit.config.vendors import data
+from researchkit.exploring.mode import EXPLORE, ExploreOptions
 from researchkit.modes.council import COUNCIL, CouncilOptions
-from researchkit.modes.explore import EXPLORE, ExploreOptions
 
 
 @click.command(cls=options.Asking)
@@ -28,15 +28,17 @@ def council(**flags: Any) -> int:
 
 
 @click.command(cls=options.Asking)
-@options.words("TOPIC")
+@options.words("[TOPIC]")
 @options.of(ExploreOptions)
 @options.verbose
 @options.output
 def explore(**flags: Any) -> int:
-    """A council that searches the web and cannot see the project. It ends with who cited which source.
+    """Members search the web, and cannot see the project. Each claim is checked against the page that it cites.
 
     \b
       researchkit explore "How do large services add jitter to retries?"
+      researchkit explore "Which queue suits a small team?" --deep --dry-run
+      researchkit explore --session last   # go deeper
     """
     return asking.ask(EXPLORE, _with_named_lenses(flags))
 

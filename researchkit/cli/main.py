@@ -23,7 +23,7 @@ COMMANDS = {
     },
     "Other ways to ask several": {
         "advise": ("ask", "For a question that needs no project and no memory."),
-        "explore": ("council", "For a verdict from the web instead of the project."),
+        "explore": ("council", "Research the web, with each claim checked against its page."),
     },
     "Ask one adviser": {
         "checkpoint": ("advisers", "Get fresh counsel on your evidence at a hard point."),

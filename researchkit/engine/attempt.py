@@ -73,6 +73,7 @@ class Attempt:
         self.model: str | None = None
         self.substitution: str | None = None
         self.spent: events.Spent | None = None
+        self.searches = 0
 
     async def run(self) -> None:
         """Returns when the process is gone. It never raises: a fault of ours comes out of `result`."""
@@ -239,7 +240,8 @@ class Attempt:
                 case events.AnsweredBy(model):
                     self.model = well_formed(model)
                     self._compare(self.model)
-                case events.Called(doing):
+                case events.Called(doing, is_a_search):
+                    self.searches += is_a_search
                     self._progressed(doing)
                     if not doing:  # what it does through the door, the door reports
                         self._expect_at_the_door()

@@ -40,6 +40,7 @@ class Draft:
     usage: Usage = field(default_factory=Usage)
     files_read: list[str] = field(default_factory=list)
     lines_read: dict[str, list[list[int]]] = field(default_factory=dict)
+    searches: int = 0
     citations: list[Citation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     layers: list[str] = field(default_factory=list)

@@ -289,6 +289,7 @@ class Dialogue:
         draft.model = attempt.model or draft.model
         if self._policy.remember:
             draft.vendor_session_id = self.memory.vendor_id or attempt.vendor_id
+        draft.searches += attempt.searches
         if attempt.spent:
             draft.usage = draft.usage.plus(resuming.usage_of(attempt.spent, self.memory))
 

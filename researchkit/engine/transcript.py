@@ -11,7 +11,7 @@ from researchkit.errors import ResearchKitError
 from researchkit.sessions.model import Answer, Attached, Turn
 from researchkit.sessions.store import Session
 from researchkit.text.markdown import CODE_SPAN
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
 MAX_TRANSCRIPT = 600_000  # characters: about 150,000 tokens, within the smallest context that a member has
 MAX_SHARED = 150_000  # characters of one member's answer that another is shown
@@ -93,12 +93,6 @@ def _answer_by(turn: Turn, seat: str) -> str:
 def _turn_text(turn: Turn, question: str, answer: str) -> str:
     reply = tagged("your_answer", answer) if answer else "You gave no answer to this one."
     return tagged("turn", f"{tagged('question', question)}\n{reply}", number=turn.turn)
-
-
-def cut(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    return f"{text[:most]}\n[{len(text) - most:,} more characters are left out.]"
 
 
 def latest_answers(session: Session, *, before: int, seats: set[str]) -> list[Answer]:

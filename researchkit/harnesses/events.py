@@ -26,6 +26,7 @@ class Called(NamedTuple):
     """The model called a tool. Our own tools report what they do, so `doing` is only for the CLI's."""
 
     doing: str = ""
+    is_a_search: bool = False
 
 
 class Retrying(NamedTuple):

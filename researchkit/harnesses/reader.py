@@ -120,7 +120,9 @@ class Reader(ABC):
         if self.replies[-1]:
             self.replies.append([])
 
-    def tool_called(self, call_id: str, doing: str = "", reply_id: object = None) -> Iterator[Event]:
+    def tool_called(
+        self, call_id: str, doing: str = "", reply_id: object = None, *, is_a_search: bool = False
+    ) -> Iterator[Event]:
         """Calls with one `reply_id` came together. Where there is none, those that overlap did."""
         self.end_reply()
         if self._starts_round(reply_id):
@@ -128,7 +130,7 @@ class Reader(ABC):
         self.calls += 1
         self._reply_id = reply_id
         self._unanswered.add(call_id)
-        yield Called(doing)
+        yield Called(doing, is_a_search)
 
     def _starts_round(self, reply_id: object) -> bool:
         if reply_id:
@@ -139,7 +141,7 @@ class Reader(ABC):
         doing = "searching the web"
         if isinstance(query, str):
             doing = f"{doing} {query}".strip()
-        return self.tool_called(call_id, doing)
+        return self.tool_called(call_id, doing, is_a_search=True)
 
     def forbidden_tool_called(self, call_id: str, name: str, reply_id: object = None) -> Iterator[Event]:
         """A model may try a tool that it does not have. That only matters if the call works."""

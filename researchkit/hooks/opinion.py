@@ -5,7 +5,6 @@ from typing import NamedTuple
 from researchkit import worker
 from researchkit.config.prompts import prompt
 from researchkit.engine.follow import follow
-from researchkit.engine.transcript import cut
 from researchkit.errors import ResearchKitError
 from researchkit.hooks.switches import Switch
 from researchkit.reviewing import report
@@ -14,7 +13,7 @@ from researchkit.reviewing.mode import REVIEW
 from researchkit.reviewing.options import ReviewOptions
 from researchkit.reviewing.state import State
 from researchkit.sessions import events
-from researchkit.text.wording import counted, one_line
+from researchkit.text.wording import counted, cut, one_line
 
 _ROOM = 7000  # characters for the findings; Claude Code cuts a hook's output at 10,000
 _MOST_IN_FULL = 5

@@ -8,6 +8,7 @@ from researchkit.config.vendors import vendors
 from researchkit.display import tables
 from researchkit.display.listing import listed
 from researchkit.engine import follow
+from researchkit.exploring.mode import ExploreOptions
 from researchkit.mcp.arguments import Handler, takes
 from researchkit.mcp.cancellation import Cancellations
 from researchkit.mcp.waiting import WAIT, Ctx, Reply, awaited, explained, paged, started
@@ -62,13 +63,17 @@ class Handlers:
         "cwd",
         files="context_files",
     )
+    @takes(ExploreOptions, "deep")
     async def ask(
-        self, ctx: Ctx, mode: Literal["session", "advise", "council", "explore"] = "session", **given: object
+        self,
+        ctx: Ctx,
+        mode: Literal["session", "advise", "council", "explore"] = "session",
+        **given: object,
     ) -> Reply:
-        """Ask other vendors' models in parallel. session: they read the project; pass any session to follow up.
-        advise: no project. council: one verdict with dissent. explore: a council on the web.
+        """Ask other vendors' models. session: they read the project; any session follows up.
+        advise: no project. council: one verdict with dissent. explore: checked web research; deep.
         council with a session and no question judges its last turn.
-        harnesses: e.g. codex, claude:opus@high. max: flagships. diff, base: attach git changes."""
+        harnesses: e.g. claude:opus@high. max: flagships. diff, base: attach changes."""
         return await self.start(ctx, mode, **given)
 
     @takes(

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from researchkit.config import members
 from researchkit.config.prompts import tagged
-from researchkit.engine import transcript
 from researchkit.engine.plan import Plan, Subject
 from researchkit.errors import ResearchKitError
 from researchkit.modes.mode import MARKDOWN, AnyMode
 from researchkit.project.frozen.store import OBJECTS
 from researchkit.sessions.model import Background, Policy, Seat, Turn
 from researchkit.sessions.store import Session
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
 _NEWEST_TURNS = 6  # that members are told of, beside the first
 _ROOM = 120_000  # characters for the results, and again for what one member said
@@ -73,8 +72,8 @@ def _results(mode: AnyMode, turns: list[Turn]) -> str:
     for turn in turns:
         result = paragraphs(mode.in_format(MARKDOWN, turn, whole=True), mode.for_questions(turn))
         question = turn.question if mode.has_whole_results else turn.prompt or turn.question
-        asked = tagged("question", transcript.cut(question, room // 4))
-        texts.append(paragraphs(asked, transcript.cut(result, room), str(turn.error or "")))
+        asked = tagged("question", cut(question, room // 4))
+        texts.append(paragraphs(asked, cut(result, room), str(turn.error or "")))
     return paragraphs(*texts)
 
 
@@ -83,7 +82,7 @@ def _said_by(seat: str, turns: list[Turn]) -> str:
     answers = [answer for turn in turns for answer in turn.answers if answer.seat.partition(".")[0] == seat]
     texts = list(dict.fromkeys(answer.text for answer in answers if answer.status == "answered"))
     kept = [*texts[:-_NEWEST_TURNS][:1], *texts[-_NEWEST_TURNS:]]
-    return paragraphs(*(transcript.cut(text, _ROOM // len(kept)) for text in kept))
+    return paragraphs(*(cut(text, _ROOM // len(kept)) for text in kept))
 
 
 def _with_attachments(subject: Subject, original: Session, turns: list[Turn]) -> Subject:

@@ -2,58 +2,30 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, ClassVar, TypeVar
+from typing import ClassVar
 
 from researchkit.config import members
 from researchkit.config.paths import project_dir, sessions_dir
 from researchkit.config.prompts import prompt, tagged
-from researchkit.config.vendors import data
-from researchkit.engine import replies, transcript
-from researchkit.engine.plan import Call, Plan, Subject
+from researchkit.engine import transcript
+from researchkit.engine.plan import Plan, Subject
 from researchkit.engine.seating import Seating, choose_seats, require_same_members
 from researchkit.engine.turn import RunningTurn
-from researchkit.errors import Kind, Problem, ResearchKitError, suggest
-from researchkit.modes import verdicts
+from researchkit.errors import ResearchKitError
+from researchkit.modes import chairs, verdicts
 from researchkit.modes.ask import ASK
-from researchkit.modes.mode import Mode, OptionsT
-from researchkit.modes.options import ChangeOptions, Flag, FolderOptions, PanelOptions, SessionOptions, Texts
+from researchkit.modes.chairs import CHAIR, ChairOptions
+from researchkit.modes.mode import Mode
+from researchkit.modes.options import ChangeOptions, FolderOptions, SessionOptions
 from researchkit.modes.subject import project_of, subject_of
 from researchkit.modes.verdicts import CountedVerdict, Verdict
 from researchkit.process.threads import in_thread
 from researchkit.sessions import search
-from researchkit.sessions.model import Answer, Frozen, ModeData, Policy, Status, Turn
+from researchkit.sessions.model import Frozen, ModeData, Policy, Status, Turn
 from researchkit.sessions.store import Session
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
-CHAIR = "chair"  # its seat, and its round
-_LET_GO = Problem(Kind.INCOMPLETE, "It was let go.", "Name another with --chair.")
 _EARLIER_QUESTIONS = 5  # of a conversation, that a chair who judges it is told
-
-
-class ChairOptions(PanelOptions):
-    chair: Annotated[
-        str | None,
-        Flag("Who gives the verdict; by default the first member that answered.", "SPEC", ["--chair", "--boss"]),
-    ] = None
-    lenses: Annotated[bool | Texts, Flag("Give each member a different, labelled viewpoint.")] = False
-    lens: Annotated[Texts, Flag("These viewpoints, in the order of the members.", "NAMES")] = ()
-
-    def lenses_for(self, seats: int) -> dict[str, str]:
-        """In the order of the seats. Where fewer are named, the other seats have none."""
-        known: dict[str, str] = data("lenses")
-        wanted = self.lens or self.lenses
-        if isinstance(wanted, bool):
-            if wanted and seats > len(known):
-                raise ResearchKitError(f"There are {len(known)} lenses.", "Ask fewer members, or drop --lenses.")
-            return known if wanted else {}
-
-        names = [name.lower() for name in members.split(wanted)]
-        if unknown := [name for name in names if name not in known]:
-            raise ResearchKitError(f"There is no lens {unknown[0]!r}.", suggest(unknown[0], known))
-        if len(set(names)) != len(names) or len(names) > seats:
-            hint = "Name each once, and no more than there are members."
-            raise ResearchKitError("Each lens needs a member of its own.", hint)
-        return {name: known[name] for name in names}
 
 
 class CouncilOptions(SessionOptions, ChairOptions, FolderOptions, ChangeOptions):
@@ -70,16 +42,14 @@ class CouncilResult(Frozen):
     verdict: CountedVerdict | None = None
 
 
-JudgedT = TypeVar("JudgedT", bound=CouncilResult)
-
-
-class Chaired(Mode[OptionsT, JudgedT]):
-    """What a council and `explore` share."""
-
+class Council(Mode[CouncilOptions, CouncilResult]):
+    kind = "council"
+    options = CouncilOptions
+    result = CouncilResult
     answers_are = "fallback"
     other_rounds: ClassVar = {"chairs": CHAIR}
 
-    def chaired_plan(
+    def _plan(
         self, options: ChairOptions, subject: Subject, seating: Seating, policy: Policy, *, chair: str | None
     ) -> Plan:
         named = [members.parse_one(chair)] if chair else []
@@ -95,25 +65,19 @@ class Chaired(Mode[OptionsT, JudgedT]):
         )
 
     async def run(self, turn: RunningTurn) -> Status:
-        turn.report(self.result())
+        turn.report(CouncilResult())
         await turn.ask(turn.calls_to_seats(), quorum=turn.stored.quorum)
-        result = self.from_the_answers(turn.stored.answered)
-        turn.report(result)
         if not turn.stored.answered:
             return "failed"
 
         task = turn.stored.task.read(CouncilTask)
         verdict = await _verdict(turn, task)
-        turn.report(result.model_copy(update={"verdict": verdict}))
+        turn.report(CouncilResult(verdict=verdict))
         if task.conversation:
             await in_thread(partial(verdicts.leave_for, Session(sessions_dir() / task.conversation), verdict))
         return "done"
 
-    def from_the_answers(self, answers: list[Answer]) -> JudgedT:
-        """What is known before a chair has spoken."""
-        return self.result()
-
-    def render(self, result: JudgedT, turn: Turn) -> str:
+    def render(self, result: CouncilResult, turn: Turn) -> str:
         if result.verdict is None:
             return ""
         return verdicts.render(result.verdict, turn.answered, chairs=turn.in_round(CHAIR))
@@ -121,12 +85,6 @@ class Chaired(Mode[OptionsT, JudgedT]):
     def render_task(self, task: ModeData) -> str:
         chair = task.read(CouncilTask).chair or "The first member that answered"
         return f"### Chair\n\n- {chair}: gets the question, the attachments and every answer."
-
-
-class Council(Chaired[CouncilOptions, CouncilResult]):
-    kind = "council"
-    options = CouncilOptions
-    result = CouncilResult
 
     def plan(self, options: CouncilOptions) -> Plan:
         if options.session is not None and not options.question:
@@ -137,7 +95,7 @@ class Council(Chaired[CouncilOptions, CouncilResult]):
             return self._follow_up(options, subject, session)
         seating = choose_seats(options.choice, subject.cwd)
         policy = _policy(options.lenses_for(len(seating.join)))
-        return self.chaired_plan(options, subject, seating, policy, chair=options.chair)
+        return self._plan(options, subject, seating, policy, chair=options.chair)
 
     def _follow_up(self, options: CouncilOptions, subject: Subject, session: Session) -> Plan:
         """The chair and the lenses stay as they were, unless others are named."""
@@ -153,7 +111,7 @@ class Council(Chaired[CouncilOptions, CouncilResult]):
 
         policy = _policy(options.lenses_for(len(header.active) + len(seating.join)) or previous.policy.lenses)
         chair = options.chair or previous.task.read(CouncilTask).chair
-        plan = self.chaired_plan(options, subject, seating, policy, chair=chair)
+        plan = self._plan(options, subject, seating, policy, chair=chair)
         return replace(plan, prompt=_after_earlier_verdicts(session, subject.question))
 
     def _conversation_to_judge(self, options: CouncilOptions, reference: str) -> Session:
@@ -225,7 +183,7 @@ def _after_earlier_verdicts(session: Session, question: str) -> str:
     for turn in turns:
         room = _LONGEST_QUESTIONS // len(turns)
         attached = transcript.spelt_out("", turn.attachments)
-        asked = paragraphs(transcript.cut(attached, room), transcript.cut(turn.question, room))
+        asked = paragraphs(cut(attached, room), cut(turn.question, room))
         verdict = turn.result.read(CouncilResult).verdict
         earlier.append((asked, verdicts.for_a_prompt(verdict) if verdict else None))
     return prompt("council-follow-up", earlier=earlier, question=question)
@@ -235,28 +193,13 @@ async def _verdict(turn: RunningTurn, task: CouncilTask) -> CountedVerdict:
     """From the chair that was named, or else from each member that answered, until one gives it."""
     stored = turn.stored
     lettered = transcript.shuffled(stored.answered)
-    reads = stored.policy.access == "project"
     question = transcript.spelt_out(stored.prompt or stored.question, stored.attachments)
     text = prompt(
         "chair",
-        reads=reads,
         shared=task.shared,
-        question=transcript.cut(question, transcript.MAX_TRANSCRIPT // 2),
+        question=cut(question, transcript.MAX_TRANSCRIPT // 2),
         answers=transcript.unnamed(lettered),
     )
-    policy = Policy(access="project" if reads else "nothing", remember=False)
-
-    candidates = dict.fromkeys(filter(None, [task.chair, *(answer.member for answer in stored.answered)]))
-    failures: list[tuple[str, Problem]] = []
-    for part, spec in enumerate(candidates, 1):
-        if failures:
-            failed, problem = failures[-1]
-            turn.notice(f"{failed} failed as chair, so {spec} chairs. {problem.message}")
-        member = members.parse_one(spec)
-        call = Call(seat=CHAIR, member=member, round=CHAIR, part=part, prompt=text, policy=policy, shape=Verdict)
-        (answer,) = await turn.ask([call])
-        if answer.status == "answered":
-            return verdicts.counted(replies.parse(Verdict, answer.text), lettered, chair=spec)
-        failures.append((spec, answer.error or _LET_GO))
-    _, problem = failures[-1]
-    raise ResearchKitError(f"No chair could give a verdict. {problem.message}", problem.hint, kind=problem.kind)
+    candidates = [task.chair, *(answer.member for answer in stored.answered)]
+    verdict, chair = await chairs.ask(turn, candidates, text, Policy(remember=False), Verdict)
+    return verdicts.counted(verdict, lettered, chair=chair)

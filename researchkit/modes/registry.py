@@ -8,7 +8,7 @@ MODES = {
     "session": "researchkit.modes.ask:ASK",
     "advise": "researchkit.modes.ask:ADVISE",
     "council": "researchkit.modes.council:COUNCIL",
-    "explore": "researchkit.modes.explore:EXPLORE",
+    "explore": "researchkit.exploring.mode:EXPLORE",
     "review": "researchkit.reviewing.mode:REVIEW",
     "checkpoint": "researchkit.modes.advisers.checkpoint:CHECKPOINT",
     "interview": "researchkit.modes.advisers.interview:INTERVIEW",

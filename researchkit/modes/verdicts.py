@@ -6,12 +6,12 @@ import re
 from pydantic import BaseModel, Field
 
 from researchkit.config.prompts import prompt
-from researchkit.engine.transcript import cut, key_to_letters, with_seats
+from researchkit.engine.transcript import key_to_letters, with_seats
 from researchkit.errors import ResearchKitError
 from researchkit.sessions.model import Answer, Frozen, Stored
 from researchkit.sessions.store import Session
 from researchkit.text.markdown import LINE_BREAK, fitted, joined, labelled, listed, quoted
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
 
 class Point(BaseModel):

@@ -9,6 +9,7 @@ from researchkit.project.tree import OffLimits
 
 SECONDS = 60.0
 MAX_TEXT = 8_000_000  # characters
+NO_TEXT = "[This page has no text. It may be a picture, which is not shown.]"
 
 
 def text_of(path: Path) -> str:
@@ -30,7 +31,7 @@ def main() -> None:
 
     written = 0
     for number, page in enumerate(PdfReader(sys.argv[1]).pages, 1):
-        text = page.extract_text().strip() or "[This page has no text. It may be a picture, which is not shown.]"
+        text = page.extract_text().strip() or NO_TEXT
         if written > MAX_TEXT:
             sys.stdout.buffer.write(f"[Page {number} and those after it are left out for length.]\n".encode())
             return

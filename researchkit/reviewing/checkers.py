@@ -10,7 +10,6 @@ from researchkit.config.members import Member
 from researchkit.config.prompts import prompt
 from researchkit.engine import replies
 from researchkit.engine.plan import Call
-from researchkit.engine.transcript import cut
 from researchkit.engine.turn import LASTING, RunningTurn
 from researchkit.errors import Kind, Problem
 from researchkit.reviewing import parts, verdicts
@@ -20,7 +19,7 @@ from researchkit.reviewing.forms import Checked, Checks
 from researchkit.reviewing.ledger import Ledger
 from researchkit.reviewing.parts import MAX_PART
 from researchkit.sessions.model import Answer
-from researchkit.text.wording import one_line
+from researchkit.text.wording import cut, one_line
 
 ROUND = "check"
 BATCH = 10  # findings for one call

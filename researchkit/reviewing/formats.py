@@ -12,7 +12,7 @@ from researchkit.reviewing.findings import SEVERITIES, Finding, Place, Review
 from researchkit.reviewing.places import NO_SUCH_FILE_NOW
 from researchkit.text.comments import quiet
 from researchkit.text.escaping import as_json, inert, without_commands
-from researchkit.text.markdown import closed
+from researchkit.text.markdown import as_written, closed
 from researchkit.text.wording import one_line, paragraphs
 
 Json = dict[str, Any]
@@ -39,7 +39,7 @@ def _message(finding: Finding, title: report.Quote = str, text: report.Quote = c
 
 def _markdown_message(finding: Finding) -> str:
     """For a program that renders it, as in a comment on a pull request."""
-    return quiet(_message(finding, title=report.as_written, text=report.as_written))
+    return quiet(_message(finding, title=as_written, text=as_written))
 
 
 def _path(place: Place, review: Review) -> str | None:

@@ -1,10 +1,8 @@
 """A review as a page that is read in a minute: what blocks the merge, each finding, and what was not covered."""
 
-import re
 import textwrap
 from collections.abc import Callable
 
-from researchkit.engine.transcript import cut
 from researchkit.reviewing.dismissed_file import FILE
 from researchkit.reviewing.findings import (
     AN_AGENT,
@@ -18,17 +16,13 @@ from researchkit.reviewing.findings import (
     Summary,
 )
 from researchkit.sessions.model import Turn, Usage
-from researchkit.text.escaping import inert, without_commands
-from researchkit.text.markdown import as_list, harmless, joined, listed, without_headings
+from researchkit.text.escaping import without_commands
+from researchkit.text.markdown import LONGEST_TEXT, as_list, as_written, joined, listed, plain
 from researchkit.text.wording import counted, dollars, duration, one_line, paragraphs
 
 Quote = Callable[[str], str]  # makes a model's or a user's text safe where it is going
 _JUDGMENTS = {"ready": "ready to carry out", "revise": "revise it first", "rethink": "rethink the approach"}
 _MOST_NAMED = 8  # files for one reason
-_LONGEST_TEXT = 20_000  # characters of a detail or a reason; the JSON has all of it
-_CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
-_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
-_BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
 
 
 def render(review: Review, turn: Turn) -> str:
@@ -95,7 +89,7 @@ def _view(summary: Summary) -> str:
         seat += ", on the last edits that it saw"
     if not (summary.text or summary.note):
         return seat
-    line = f"{seat}: {plain(summary.text, _LONGEST_TEXT)}" if summary.text else f"{seat}:"
+    line = f"{seat}: {plain(summary.text, LONGEST_TEXT)}" if summary.text else f"{seat}:"
     return paragraphs(line, as_written(summary.note)) if summary.text else joined(line, " ", as_written(summary.note))
 
 
@@ -296,18 +290,3 @@ def _how_to_go_on(review: Review) -> str | None:
         return None
     lead = "To go on:" if review.outcome == "incomplete" else "After further changes, to re-review:"
     return f"{lead}\n\n```\n{review.again}\n```"
-
-
-def plain(text: str, width: int = 600) -> str:
-    """On one line, with no link, image or HTML. Its code spans are kept."""
-    pieces = _CODE_SPAN.split(one_line(text, width))
-    for position in range(0, len(pieces), 2):
-        literal = _BACKSLASHES_BEFORE_MARKUP.sub(r"\g<0>\g<0>", pieces[position])
-        pieces[position] = _MARKUP.sub(r"\\\g<0>", literal)
-    return "".join(pieces)
-
-
-def as_written(markdown: str) -> str:
-    """With its paragraphs, lists and code, and with no heading, link, image or HTML."""
-    text = inert(cut(markdown, _LONGEST_TEXT))
-    return harmless(without_headings(text), links=False)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from researchkit.config.prompts import tagged
 from researchkit.config.vendors import data
-from researchkit.engine.transcript import cut
 from researchkit.project.snapshot import Snapshot
 from researchkit.reviewing.places import text_in
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
 MAX_RULES = 60_000  # characters, in all
 _OWN_FILE = "REVIEW.md"

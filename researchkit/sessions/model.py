@@ -119,6 +119,7 @@ class Answer(Frozen):
     usage: Usage = Usage()
     files_read: list[str] = []
     lines_read: dict[str, list[list[int]]] = {}  # of each of them, the first and the last line of each reading
+    searches: int = 0  # of the web
     citations: list[Citation] = []
     notes: list[str] = []
     layers: list[str] = []  # what held it read-only: "vendor", "os"
@@ -173,6 +174,7 @@ def _as_one(parts: list[Answer]) -> Answer:
         "usage": Usage.total(part.usage for part in parts),
         "files_read": list(dict.fromkeys(path for part in parts for path in part.files_read)),
         "lines_read": {path: lines for part in parts for path, lines in part.lines_read.items()},
+        "searches": sum(part.searches for part in parts),
         "citations": [citation for part in parts for citation in part.citations],
         "notes": list(dict.fromkeys(note for part in parts for note in part.notes)),
     }

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from researchkit.text.wording import paragraphs
+from researchkit.text.escaping import inert
+from researchkit.text.wording import cut, one_line, paragraphs
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -15,7 +16,11 @@ CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`)"
 
 
 LINE_BREAK = "  \n"
+LONGEST_TEXT = 20_000  # characters of one text in a report; its JSON has all of it
 _DEEPEST_HEADING = 6
+_SIMPLE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
+_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=\])[(:]|`")
+_BACKSLASHES_BEFORE_MARKUP = re.compile(r"\\+(?=[<`]|\Z)")
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d{1,9}[.)]) +")
 _LOADS_OR_RUNS = r"<(?=[A-Za-z/!?])|(?<=!)\["
 _LINKS = r"(?<=\])[(:]"
@@ -170,3 +175,18 @@ def labelled(label: str, markdown: str) -> str:
 
 def quoted(lines: Iterable[str]) -> str:
     return "  \n".join(f"> {line}" for line in lines)
+
+
+def plain(text: str, width: int = 600) -> str:
+    """On one line, with no link, image or HTML. Its code spans are kept."""
+    pieces = _SIMPLE_SPAN.split(one_line(text, width))
+    for position in range(0, len(pieces), 2):
+        literal = _BACKSLASHES_BEFORE_MARKUP.sub(r"\g<0>\g<0>", pieces[position])
+        pieces[position] = _MARKUP.sub(r"\\\g<0>", literal)
+    return "".join(pieces)
+
+
+def as_written(markdown: str) -> str:
+    """With its paragraphs, lists and code, and with no heading, link, image or HTML."""
+    text = inert(cut(markdown, LONGEST_TEXT))
+    return harmless(without_headings(text), links=False)

@@ -24,3 +24,9 @@ def duration(seconds: float) -> str:
 def dollars(amount: float) -> str:
     digits = 2 if amount >= 0.1 else 4
     return f"${amount:.{digits}f}"
+
+
+def cut(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}\n[{len(text) - most:,} more characters are left out.]"

@@ -184,7 +184,9 @@ def test_advise_offers_no_tool_shows_no_file_and_leaves_no_session(rig, vendor):
 
 def test_explore_can_search_and_cannot_read(rig, vendor):
     steps = in_turn(
-        lambda r: calls.search(r, "jitter"), lambda r: calls.read(r, rig.project / calls.SAMPLE), Say("done")
+        lambda r: calls.search(r, "jitter"),
+        lambda r: calls.read(r, rig.project / calls.SAMPLE),
+        Say('{"answer": "done"}'),
     )
 
     def script(request):
@@ -199,7 +201,7 @@ def test_explore_can_search_and_cannot_read(rig, vendor):
         return
     done = rig.run("explore", "web topic", "--harnesses", vendor, "--json")
     asked = [request for request in rig.sent(vendor) if "web topic" in request.text]
-    assert done.answer["text"] == "done"
+    assert (done.json["summaries"][0]["text"], done.answer["searches"]) == ("done", 1)
     assert "Add jitter." in asked[1].tool_result
     assert set(asked[0].tools) - INERT <= {"WebSearch", "google_web_search", "web_search"}
     assert not any("2**attempt" in request.text or calls.SAMPLE in asked[0].text for request in asked)

@@ -46,14 +46,14 @@ def _copy_both_ways(client, model):
                 (model if source is client else client).sendall(data)
 
 
-def private_authority(folder):
-    """Makes folder/ca.pem, and returns a server's context with a certificate for 127.0.0.1 that it signed."""
+def private_authority(folder, name="IP:127.0.0.1"):
+    """Makes folder/ca.pem, and returns a server's context with a certificate for that name that it signed."""
 
     def openssl(*args):
         subprocess.run(["openssl", *args], cwd=folder, check=True, capture_output=True)
 
     new_key = ("req", "-newkey", "rsa:2048", "-nodes")
-    (folder / "names").write_text("subjectAltName=IP:127.0.0.1\n")
+    (folder / "names").write_text(f"subjectAltName={name}\n")
     openssl(*new_key, "-x509", "-subj", "/CN=test authority", "-keyout", "ca.key", "-out", "ca.pem")
     openssl(*new_key, "-subj", "/CN=gateway", "-keyout", "gateway.key", "-out", "gateway.csr")
     signer = ("-CA", "ca.pem", "-CAkey", "ca.key", "-set_serial", "2", "-extfile", "names", "-sha256")

@@ -44,8 +44,9 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
     async with connected(rig) as client:
         tools = (await client.list_tools()).tools
         assert "Give rks_" in await refusal(client, "wait", session="../x")
-        assert "does not apply" in await refusal(client, "ask", question="q", mode="explore", session="last")
+        assert "does not apply" in await refusal(client, "ask", question="q", mode="advise", deep=True)
         assert "It takes: mode, question, " in await refusal(client, "ask", question="q", context_files=["a.py"])
+        assert "private address" in await refusal(client, "interview", text=f"{rig.server.url}/page")
         put(rig.project / ".env", "KEY=1")
         for secret in (".env", "~/.kimi-code/config.toml"):
             assert "may hold secrets" in await refusal(client, "ask", question="q", files=[secret])

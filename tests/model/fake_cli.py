@@ -71,6 +71,9 @@ class FakeAttempt(attempt.Attempt):
             return events.Failed(classify(harness, json.load(error)["error"]["message"], error.code))
 
     def _result_of(self, call):
+        if "query" in call["input"]:
+            self._take([events.Called("searching the web", is_a_search=True)])
+            return {"type": "tool_result", "tool_use_id": call["id"], "content": "Some pages."}
         tool = re.split("_+", call["name"])[-1]  # each vendor has its own prefix
         texts = [part for part in self._tools.call(tool, call["input"])["content"] if part["type"] == "text"]
         return {"type": "tool_result", "tool_use_id": call["id"], "content": texts}

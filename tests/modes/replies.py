@@ -26,6 +26,7 @@ def fitting(request):
 def fitting_to(prompt, *, otherwise):
     """Whichever the prompt's schema asks for."""
     marks = {"lone_findings": saying(verdict="Yes."), "would_change_mind": STANDING, '"assessment"': REPORT}
+    marks |= {"One unbroken passage": saying(answer="Add jitter.", claims=[])}
     marks |= {"<diff>": saying(findings=[])}
     marks |= {'"avoid"': COUNSEL, '"options"': QUESTION}
     return next((reply for mark, reply in marks.items() if mark in prompt), otherwise)

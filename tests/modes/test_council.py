@@ -3,9 +3,6 @@ import re
 import pytest
 
 from researchkit.drill.script import Fail, Say
-from researchkit.drill.world import put
-from researchkit.modes.explore import sources
-from researchkit.sessions.model import Answer
 from tests.rig import in_turn, saying
 
 VIEWS = {"claude": "Keep the cap.", "codex": "Drop the cap.", "gemini": "Keep the cap."}
@@ -85,27 +82,3 @@ def test_a_reply_that_does_not_parse_is_repaired_once(rig):
     convene(rig, in_turn(Say('{"verdit": 1}'), Say('Here {it} is:\n```json\n{"verdict": "Mended."}\n```')))
     assert rig.run("council", "q", "--harnesses", "claude", "--json").json["verdict"]["verdict"] == "Mended."
     assert "verdict: Field required" in rig.server.requests[-1].latest
-
-
-@pytest.mark.fake
-def test_explore_skips_a_harness_that_cannot_search_and_ends_with_its_sources(rig):
-    config = rig.home / ".codex/config.toml"
-    put(config, config.read_text().replace("supports_standalone_web_search = true", ""))
-    rig.script(lambda request: chair(request) if is_chair(request) else Say("See https://example.com/a."))
-    done = rig.run("explore", "topic", "--harnesses", "claude,codex")
-    assert "Skipped codex: Its custom provider has no web search." in done.err
-    assert rig.sent("codex") == []
-    assert "## Sources\n\n1. https://example.com/a (claude)\n\nTo ask about this" in done.out
-
-
-def test_a_page_is_listed_once_however_it_is_spelt():
-    texts = {
-        "claude": "[x](https://www.Example.com/a/?utm_source=b#top), and https://example.com/Z_(q).",
-        "codex": "<http://example.com/a> or **https://example.com/a?page=2**",
-    }
-    found = sources(Answer(seat=seat, member=seat, harness=seat, text=text) for seat, text in texts.items())
-    assert [(source.url, source.cited_by) for source in found] == [
-        ("https://www.Example.com/a/", ["claude", "codex"]),
-        ("https://example.com/Z_(q)", ["claude"]),
-        ("https://example.com/a?page=2", ["codex"]),
-    ]

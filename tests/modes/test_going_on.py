@@ -83,7 +83,8 @@ def test_a_councils_dissenter_knows_the_question_its_attachment_the_verdict_and_
 @pytest.mark.real
 def test_after_explore_members_get_the_project_and_no_web(rig):
     def reply(request):
-        return VERDICT if '"would_settle"' in request.text else Say("See https://example.com/retries")
+        claims = [{"claim": "Budgets work.", "url": "https://docs.example/retries"}]
+        return VERDICT if '"would_settle"' in request.text else saying(answer="Use one.", claims=claims)
 
     rig.script(reply)
     explored = rig.run("explore", "Retry budgets", "--harnesses", "claude")
@@ -91,7 +92,7 @@ def test_after_explore_members_get_the_project_and_no_web(rig):
     rig.script(reading("It has none."))
     rig.follow_up("Do we have one?", session=explored.id)
     request = rig.server.requests[-1]
-    assert "https://example.com/retries" in request.text
+    assert "https://docs.example/retries" in request.text
     assert "def retry" in request.tool_result
     assert not [tool for tool in request.tools if "web" in tool.lower()]
 

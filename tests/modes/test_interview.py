@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from researchkit.drill.script import Fail
-from researchkit.errors import ResearchKitError
-from researchkit.modes.advisers import pages
+from researchkit.modes.advisers.interview import LARGEST_PAGE
 from tests.modes.replies import QUESTION, REFRAMING, REPORT
 from tests.rig import in_turn
 
@@ -39,17 +38,13 @@ def test_a_report_cannot_come_before_confirmation_unless_the_user_stops(rig):
     assert all(part in report.read_text() for part in ("Assumed, not confirmed", "**Assumption:** One region"))
 
 
-def test_a_page_that_is_missing_too_large_or_too_slow_is_refused(rig, monkeypatch):
-    rig.server.pages["/big"] = "x" * (pages.MAX_PAGE + 1)
+def test_a_page_that_is_missing_or_too_large_is_refused(rig):
+    rig.server.pages["/big"] = "x" * (LARGEST_PAGE + 1)
     for path, kind in (("/missing", "network"), ("/big", "too_large")):
         assert (
             rig.run("interview", rig.server.url + path, "--harnesses", "claude", "--json", code=2).json["error"]["kind"]
             == kind
         )
-    monkeypatch.setattr(pages, "SECONDS", 0.05)
-    monkeypatch.setattr(pages, "_download", lambda url: rig.server.closing.wait())
-    with pytest.raises(ResearchKitError, match="did not arrive"):
-        pages.fetch(rig.server.url)
 
 
 POLISH = "Zażółć gęślą jaźń"

@@ -15,19 +15,23 @@ from researchkit.engine import replies
 from researchkit.engine.plan import Plan
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import ResearchKitError
-from researchkit.modes.advisers import pages
 from researchkit.modes.advisers.base import ANOTHER_MODEL, Advice, AdviserMode, seat_adviser
 from researchkit.modes.options import AdviserOptions, ChangeOptions, Flag, FolderOptions, SessionOptions
 from researchkit.modes.subject import subject_of
 from researchkit.project.attachments import checked_question
 from researchkit.sessions.model import Answer, Attached, Frozen, Policy, Turn
 from researchkit.sessions.store import Session, storage_error
+from researchkit.text.decoding import MIB
 from researchkit.text.markdown import as_list, fitted, labelled
 from researchkit.text.wording import paragraphs
+from researchkit.web.download import Unavailable
+from researchkit.web.reading import read_now
 
 MAX_QUESTIONS = 8
 CONFIRMING = ["Yes, that is the problem", "No, keep asking"]
 _YES = re.compile(rf"(y|yes|yep|correct|right|confirmed?|ok|{CONFIRMING[0]})[.!]?", re.IGNORECASE)
+LARGEST_PAGE = 2 * MIB
+_LONGEST_PAGE = 300_000  # characters
 
 
 class Question(BaseModel):
@@ -115,7 +119,7 @@ class Interview(AdviserMode[InterviewOptions, InterviewResult]):
         seating = seat_adviser(options, subject)
         notices: list[str] = []
         if re.fullmatch(r"https?://\S+", subject.question):
-            page, notices = pages.fetch(subject.question)
+            page, notices = _page_at(subject.question, is_the_users=not options.by_model)
             subject = replace(subject, attachments=[*subject.attachments, Attached(name=subject.question, text=page)])
         return Plan(kind=self.kind, subject=subject, seating=seating, policy=_policy(), task=task, notices=notices)
 
@@ -170,6 +174,19 @@ class Interview(AdviserMode[InterviewOptions, InterviewResult]):
 
 
 INTERVIEW = Interview()
+
+
+def _page_at(url: str, *, is_the_users: bool) -> tuple[str, list[str]]:
+    """Its text, and notices. We fetch it, so that the member needs no web access."""
+    try:
+        page = read_now(url, limit=LARGEST_PAGE, is_the_users=is_the_users)
+    except Unavailable as why:
+        hint = "Save the page as text and attach it with --context-file."
+        raise ResearchKitError(f"Cannot fetch {url}: {why}.", hint, kind=why.kind) from None
+    text = f"{page.title}\n{page.text}".strip()
+    if len(text) > _LONGEST_PAGE:
+        return text[:_LONGEST_PAGE], [f"Only the first {_LONGEST_PAGE:,} characters of {url} are used."]
+    return text, []
 
 
 def _policy() -> Policy:

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping
 
-from researchkit.engine.transcript import cut
 from researchkit.errors import Problem
 from researchkit.github.pulls import LONGEST_COMMENT
 from researchkit.reviewing import report
 from researchkit.reviewing.findings import Coverage, Finding, Review
 from researchkit.text.comments import quiet
-from researchkit.text.markdown import joined, listed
-from researchkit.text.wording import counted, one_line, paragraphs
+from researchkit.text.markdown import joined, listed, plain
+from researchkit.text.wording import counted, cut, one_line, paragraphs
 
 REPLACED = "replaced"  # the status of a thread whose finding the review no longer has
 _LONGEST_BLOCK = 8000  # characters, in the summary
@@ -66,7 +65,7 @@ def _blocks(review: Review, threads: Mapping[int, str | None], waiting: Collecti
     without_a_thread = [each for each in review.open if each.id not in threads and each.id not in waiting]
     texts = [
         report.added_dismissals(review),
-        listed("Not covered", report.not_covered(_without_messages(review.coverage), quote=report.plain)),
+        listed("Not covered", report.not_covered(_without_messages(review.coverage), quote=plain)),
     ]
     more = [
         *(report.section(finding, review) for finding in without_a_thread),
@@ -83,8 +82,8 @@ def _quieted(texts: list[str | None]) -> list[str]:
 
 
 def _line(finding: Finding, threads: Mapping[int, str | None]) -> str:
-    place = f", at {report.plain(finding.where, 200)}" if finding.path else ""
-    line = quiet(f"- #{finding.id} **{finding.severity}**: {report.plain(one_line(finding.title, 200))}{place}")
+    place = f", at {plain(finding.where, 200)}" if finding.path else ""
+    line = quiet(f"- #{finding.id} **{finding.severity}**: {plain(one_line(finding.title, 200))}{place}")
     url = threads.get(finding.id)
     is_fenced = "\n" in line
     return f"{line} ([thread]({url}))" if url and not is_fenced else line

@@ -4,10 +4,10 @@ import base64
 import zlib
 from collections.abc import Iterator
 
-from researchkit.engine.transcript import cut
 from researchkit.reviewing.findings import Coverage, Finding, Report, Review, Trail
 from researchkit.reviewing.state import Earlier, Seen, State
 from researchkit.sessions.model import Stored
+from researchkit.text.wording import cut
 
 ROOM = 40_000  # characters of the comment
 _LARGEST_UNPACKED = 20_000_000  # bytes

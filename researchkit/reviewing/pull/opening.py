@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from researchkit.engine.transcript import cut
 from researchkit.errors import ResearchKitError
 from researchkit.github import commits
 from researchkit.github.pulls import Address, PullRequest, address_of
@@ -19,7 +18,7 @@ from researchkit.reviewing.scope import Scope
 from researchkit.reviewing.state import Earlier, OnPull
 from researchkit.sessions import search
 from researchkit.sessions.store import Session
-from researchkit.text.wording import paragraphs
+from researchkit.text.wording import cut, paragraphs
 
 TOPIC = "review of the pull request "
 _LONGEST_DESCRIPTION = 10_000  # characters

@@ -24,10 +24,9 @@ from researchkit.reviewing.pull.discussion import (
     status_marker,
     summary_marker,
 )
-from researchkit.reviewing.report import plain
 from researchkit.reviewing.state import State
 from researchkit.sessions.model import Frozen
-from researchkit.text.markdown import fenced
+from researchkit.text.markdown import fenced, plain
 from researchkit.text.wording import counted, paragraphs
 
 MOST_THREADS = 10  # new ones for one head commit

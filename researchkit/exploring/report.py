@@ -1,0 +1,147 @@
+"""The report: the answer, what stayed open, the claims that did not hold, and the sources. Every link in it is ours."""
+
+import re
+from collections import Counter
+from urllib.parse import quote
+
+from researchkit.exploring.claims import FAILED, OPEN, Claim, Result, Source, Status
+from researchkit.exploring.writing import with_citations, with_texts
+from researchkit.modes import verdicts
+from researchkit.modes.chairs import CHAIR
+from researchkit.sessions.model import Turn
+from researchkit.text.markdown import as_list, as_written, joined, listed, plain, quoted
+from researchkit.text.wording import counted, paragraphs
+from researchkit.web.addresses import Refused, checked_url, looks_private
+
+_WORDS: dict[Status, str] = {
+    "supported": "supported",
+    "contradicted": "contradicted",
+    "unsupported": "unsupported",
+    "quote_missing": "quotation missing",
+    "dead": "dead link",
+    "unreadable": "unreadable",
+    "unchecked": "unchecked",
+}
+
+
+def render(result: Result, turn: Turn) -> str:
+    if result.sources is None:
+        return ""
+    if result.claims is None:
+        return _with_unopened_sources(result, turn)
+    report = _Report(result)
+    return paragraphs(
+        report.answer(),
+        listed("Unanswered", map(report.linked, result.unanswered)),
+        listed("Claims that did not hold", map(report.claim, report.having(*FAILED))),
+        listed("Claims that could not be checked", map(report.claim, report.having(*OPEN))),
+        "## Sources",
+        report.sources(),
+        quoted(report.notes(turn)),
+    )
+
+
+def evidence(result: Result) -> str:
+    report = _Report(result)
+    return listed("Supported claims", map(report.supported, report.having("supported"))) or ""
+
+
+def _with_unopened_sources(result: Result, turn: Turn) -> str:
+    verdict = verdicts.render(result.verdict, turn.answered, chairs=turn.in_round(CHAIR)) if result.verdict else None
+    lines = [f"{at}. {each.url} ({', '.join(each.cited_by)})" for at, each in enumerate(result.sources or [], 1)]
+    return paragraphs(verdict, "## Sources", "\n".join(lines) or "No member cited a page.")
+
+
+def _link(label: str, url: str) -> str:
+    """`label` is Markdown. An address that we would not fetch is not offered to a reader either."""
+    try:
+        is_refused = looks_private(checked_url(url).raw_host.decode())
+    except Refused:
+        is_refused = True
+    return label if is_refused else f"[{label}]({quote(url, safe='%/:=&?~+!$,;@')})"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+
+
+class _Report:
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self._claims = result.claims or []
+        self._sources = result.sources or []
+        self._originals = {each.number: each for each in self._sources if each.number and not each.copy_of}
+
+    def having(self, *statuses: Status) -> list[Claim]:
+        return [claim for status in statuses for claim in self._claims if claim.status == status]
+
+    def linked(self, markdown: str) -> str:
+        def link(number: int) -> str:
+            source = self._originals.get(number)
+            return _link(f"[{number}]", source.address) if source else f"[{number}]"
+
+        return with_citations(as_written(markdown), link)
+
+    def answer(self) -> str:
+        result = self._result
+        if result.verdict is None:
+            said = [joined(f"{each.seat}:", " ", as_written(each.text)) for each in result.summaries]
+            return paragraphs("## No verdict", listed("What members said, before any check", said))
+        verdict = with_texts(result.verdict, self.linked)
+        if len(verdict.answer_ids) == 1:
+            verdict.agreements += [*verdict.dissents, *verdict.lone_findings]
+            verdict.dissents = verdict.lone_findings = []
+        warning = None if self.having("supported") else "**No claim was found to be supported by its page.**"
+        return paragraphs("## Verdict", warning, verdicts.substance(verdict))
+
+    def _stated(self, claim: Claim) -> str:
+        cited = _link(f"[{claim.source}]", self._result.address_of(claim)) if claim.source else ""
+        return f"{_literal(claim.claim)} {cited} ({', '.join(claim.seats)})"
+
+    def claim(self, claim: Claim) -> str:
+        judged = f"{claim.judge} judged: " if claim.judge else ""
+        reason = f" {judged}{plain(claim.reason, 2000)}" if claim.reason else ""
+        return f"**{_WORDS[claim.status].capitalize()}:** {self._stated(claim)}.{reason}"
+
+    def supported(self, claim: Claim) -> str:
+        return f'Claim {claim.id}: {self._stated(claim)}. The page says: "{_literal(claim.quote)}"'
+
+    def sources(self) -> str:
+        lines = []
+        for number, source in self._originals.items():
+            copies = [each for each in self._sources if each.copy_of == source.url]
+            claims = [claim for claim in self._claims if claim.source == number]
+            line = f"{number}. {_page(source)}: {_tally(claims)}"
+            lines.append("".join([line, *(f". The same text, counted once: {_page(each)}" for each in copies)]))
+        unnumbered = [_page(each) for each in self._sources if not each.number]
+        return paragraphs("\n".join(lines), as_list(unnumbered)) or "No member cited a page."
+
+    def notes(self, turn: Turn) -> list[str]:
+        result = self._result
+        seats = list(dict.fromkeys(said.seat for said in result.summaries))
+        lines = [f"Answered by {', '.join(seats)}."] if seats else []
+        if result.verdict:
+            lines[0] += f" Chaired by {result.verdict.chair}."
+        if len(seats) == 1:
+            lines.append("Only one member answered, so this is one opinion.")
+        if result.parts:
+            lines.append("The question was split into: " + " / ".join(map(plain, result.parts)))
+        if self._claims:
+            behind = {claim.source for claim in self.having("supported")}
+            lines.append(f"{counted(len(self._claims), 'claim')}: {_tally(self._claims)}.")
+            lines.append(f"The supported ones rest on {counted(len(behind), 'source')}.")
+        if by_kin := sum(not claim.is_independent for claim in self._claims if claim.judge):
+            lines.append(f"A model of the claimant's own family judged {by_kin:,}, since there was no other.")
+        lines += [f"{seat} did not search the web, so it answered from memory." for seat in result.did_not_search]
+        lines += [f"{answer.seat}: {note}" for answer in turn.answered for note in answer.notes]
+        return lines
+
+
+def _page(source: Source) -> str:
+    title = f"{_literal(source.title)}, " if source.title else ""
+    return f"{title}{_link(_literal(source.address[:300]), source.address)} ({', '.join(source.cited_by)})"
+
+
+def _tally(claims: list[Claim]) -> str:
+    counts = Counter(claim.status for claim in claims)
+    return ", ".join(f"{counts[status]:,} {words}" for status, words in _WORDS.items() if counts[status])
