@@ -41,7 +41,7 @@ def hook() -> None:
 
 @hook.command()
 @_user
-@click.option("--only", type=click.Choice(HOOKS), help="Only this hook.")
+@click.option("--only", type=click.Choice(HOOKS), help="Review only the edits (stop), or only plans.")
 @click.option("--harnesses", metavar="SPECS", multiple=True, help="The reviewers; by default those of other families.")
 @click.option(
     "--wait",
@@ -68,9 +68,13 @@ def off(*, user: bool, cwd: str | None) -> None:
 @hook.command()
 @options.cwd
 def status(cwd: str | None) -> None:
-    """Say whether they are on here."""
+    """Say whether they are on here, and what they cost."""
     folder = project_dir(cwd)
-    _describe(switches.load().at(folder), switches.project_key(folder))
+    switch = switches.load().at(folder)
+    _describe(switch, switches.project_key(folder))
+    if not switch.on:
+        streams.out("`researchkit hook on` turns them on, which spends your quota.\n")
+        _say_costs(HOOKS)
 
 
 def _set(switch: Switch, *, user: bool, cwd: str | None) -> None:
@@ -86,21 +90,25 @@ def _set(switch: Switch, *, user: bool, cwd: str | None) -> None:
         _describe(switch, key)
 
 
+def _say_costs(hooks: tuple[Hook, ...]) -> None:
+    for name in hooks:
+        streams.out(f"{name}: {_COSTS[name]}")
+
+
 def _describe(switch: Switch, where: str) -> None:
     if not switch.on:
         streams.out(f"The hooks are off for {where}.")
         return
     streams.out(f"On for {where}: {', '.join(switch.on)}. This spends your quota.\n")
-    for name in switch.on:
-        streams.out(f"{name}: {_COSTS[name]}")
+    _say_costs(switch.on)
     usual = ", ".join(presets.preset_specs(load_settings().preset, project=None))
-    reviewers = ", ".join(switch.harnesses) or f"those of {usual} that are of another family than the agent"
-    streams.out(f"\nThe reviewers are {reviewers}. The agent waits for them for at most {switch.wait} s.")
+    reviewers = ", ".join(switch.harnesses) or f"{usual}, but for the agent's own family"
+    streams.out(f"\nReviewers: {reviewers}. The agent waits for them for at most {switch.wait} s.")
     ready = [name for name, host in agent_hosts().items() if plugin.is_in(host)]
     lacking = [name for name in plugin.hosts_on_the_path() if name not in ready]
     if lacking or not ready:
         whom = ", ".join(lacking) or "your agent"
-        streams.out(f"They come with the plugin. To give that to {whom}, run: researchkit install --plugin")
+        streams.out(f"The hooks come with the plugin. To use them in {whom}, run: researchkit install --plugin")
     if "codex" in ready:
         streams.out("Codex runs a plugin's hooks only once you have accepted them: open it, and see /hooks.")
 

@@ -46,7 +46,7 @@ def stop(moment: Moment, folder: Path, switch: Switch, memory: Memory) -> Reply 
     if not found.grave:
         return Reply(found.for_the_user())
     if memory.sent_back >= MOST_SENT_BACK:
-        return Reply(found.for_the_user("The agent was sent back twice, and has been let go. Still open:"))
+        return Reply(found.for_the_user("The agent is not sent back a third time. Still open:"))
     memory.sent_back += 1
     memory.is_at_work = True
     return Reply(

@@ -49,6 +49,7 @@ class Handlers:
     async def _find(self, reference: str | None, kind: str | None = None) -> Session:
         return await in_thread(lambda: search.find(reference or "", kind, self._project))
 
+    @takes(ExploreOptions, "deep")
     @takes(
         AskOptions,
         "question",
@@ -63,7 +64,6 @@ class Handlers:
         "cwd",
         files="context_files",
     )
-    @takes(ExploreOptions, "deep")
     async def ask(
         self,
         ctx: Ctx,

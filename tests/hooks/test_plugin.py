@@ -92,7 +92,7 @@ def test_an_agent_that_never_fixes_it_is_let_go(rig, host):
     rig.run("hook", "on")
     shown = work(rig, host)
     assert [INJECTION["title"] in request.latest for request in rig.sent(host)] == [False, False, True, True]
-    assert "has been let go" in shown or host == "codex"  # codex exec prints no hook's message
+    assert "not sent back a third time" in shown or host == "codex"  # codex exec prints no hook's message
 
 
 @pytest.mark.parametrize("host", THREE)
