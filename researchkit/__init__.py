@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from researchkit.errors import ResearchKitError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ResearchKitError",
     "__version__",
     "advise",
     "ask",
+    "backtest",
     "cancel",
     "change_seats",
     "checkpoint",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from researchkit.api import (
         advise,
         ask,
+        backtest,
         cancel,
         change_seats,
         checkpoint,

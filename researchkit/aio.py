@@ -72,6 +72,7 @@ async def events(call: Coroutine[Any, Any, object]) -> AsyncGenerator[dict[str, 
 
 advise = _as_coroutine(api.advise)
 ask = _as_coroutine(api.ask)
+backtest = _as_coroutine(api.backtest)
 cancel = _as_coroutine(api.cancel)
 change_seats = _as_coroutine(api.change_seats)
 checkpoint = _as_coroutine(api.checkpoint)

@@ -52,6 +52,11 @@ def review(focus: str | None = None, **options: Unpack[types.ReviewOptions]) -> 
     return calls.run("review", options, question=focus)
 
 
+def backtest(**options: Unpack[types.BacktestOptions]) -> types.Turn:
+    """Members review commits that were later fixed, under `backtest`. It spends quota without asking first."""
+    return calls.run("backtest", options)
+
+
 def review_report(session: str, format: str = "markdown") -> str:
     """A review's newest result as markdown, sarif, rdjson or github."""
     found = _find(session, "review")

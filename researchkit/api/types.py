@@ -119,6 +119,22 @@ class ReviewOptions(TypedDict, total=False):
     dry_run: bool
 
 
+class BacktestOptions(TypedDict, total=False):
+    case: Texts
+    limit: int | None
+    since: str | None
+    judge: str | None
+    fresh: bool
+    session: str | None
+    harnesses: Texts
+    preset: str | None
+    max: bool
+    cwd: str | Path | None
+    timeout: float | None
+    detach: bool
+    dry_run: bool
+
+
 class CheckpointOptions(TypedDict, total=False):
     task: str | None
     phase: str | None
@@ -280,6 +296,8 @@ class Claim(TypedDict):
     url: str
     quote: str
     seats: list[str]
+    turn: int
+    replaces: int | None
     status: Literal["supported", "unsupported", "contradicted", "unchecked", "quote_missing", "dead", "unreadable"]
     source: int | None
     judge: str | None
@@ -291,6 +309,7 @@ class Said(TypedDict):
     seat: str
     text: str
     has_claims: bool
+    not_found: list[str]
 
 
 class Excerpt(TypedDict):
@@ -405,6 +424,71 @@ class Review(TypedDict):
     again: str
 
 
+class ReplayedFinding(TypedDict):
+    id: int
+    seat: str
+    severity: Severity
+    title: str
+    detail: str
+    path: str | None
+    line: int | None
+    matches: bool | None
+    reason: str | None
+
+
+class Outcome(TypedDict):
+    commit: str
+    subject: str
+    fixed_by: str | None
+    fix_subject: str | None
+    found_by: Literal["trailer", "revert", "blame", "named"] | None
+    status: Literal["counted", "unfair", "unfinished"]
+    reviewed_by: list[str]
+    caught_by: list[str]
+    failures: dict[str, str]
+    defect: str | None
+    why_unfair: str | None
+    judge: str | None
+    findings: list[ReplayedFinding]
+
+
+class Score(TypedDict):
+    seats: list[str]
+    cases: int
+    caught: int
+    interval: list[float] | None
+    findings_per_case: float | None
+    findings_per_quiet_commit: float | None
+    seconds_per_commit: float | None
+    cost_per_commit_usd: float | None
+
+
+class Rematch(TypedDict):
+    twice: list[str]
+    mixed: list[str]
+    cases: int
+    only_twice: int
+    only_mixed: int
+    p: float
+
+
+class Recommendation(TypedDict):
+    seats: list[str]
+    cases: int
+    caught: int
+    command: str
+
+
+class Backtest(TypedDict):
+    members: dict[str, str]
+    cases: list[Outcome]
+    quiet: list[Outcome]
+    scores: list[Score]
+    rematches: list[Rematch]
+    recommendation: Recommendation | None
+    is_complete: bool
+
+
 class Adviser(TypedDict):
     member: str
     model: str | None
@@ -437,6 +521,7 @@ class Turn(TypedDict):
     gap_answers: NotRequired[list[Answer]]
     review: NotRequired[Review | None]
     checkers: NotRequired[list[Answer]]
+    backtest: NotRequired[Backtest | None]
     adviser: NotRequired[Adviser | None]
     counsel: NotRequired[dict[str, Any] | None]
     interview: NotRequired[dict[str, Any] | None]

@@ -35,6 +35,7 @@ COMMANDS = {
     "Manage": {
         "sessions": ("sessions", "Find, show, export, count or remove what is stored."),
         "doctor": ("setup", "Check the set-up, or prove read-only with --drill."),
+        "backtest": ("backtest", "Measure members on your own history."),
         "demo": ("setup", "Try it with no account."),
         "install": ("setup", "Register the MCP server and skills with your agents."),
         "hook": ("hook", "Have your agent's edits and plans reviewed, unasked."),

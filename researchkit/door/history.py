@@ -244,6 +244,8 @@ def _place(view: View, path: str) -> _Place:
     if root is None:
         raise OffLimits("not in a git repository, so there is no history")
     if _is_below(root, tree.root):  # a submodule, or another repository inside
+        if isinstance(tree, Snapshot) and tree.version.is_sealed:
+            raise Missing
         inner = Tree(root, tree.secrets)
         inner_tree, inner_relative = inner.locate(str(tree.root / relative))
         return _Place(Git(root), inner_tree, inner_relative)

@@ -15,7 +15,7 @@ from researchkit.project.git import Git
 from researchkit.project.secrets import Rule, Secrets, rules_by_folder
 from researchkit.project.snapshot import Snapshot, Version
 from researchkit.project.tree import OffLimits, Tree
-from researchkit.sessions.model import Policy, Turn
+from researchkit.sessions.model import FrozenProject, Policy, Turn
 from researchkit.sessions.store import Session
 
 
@@ -27,10 +27,11 @@ class Workspace:
         self._stores = itertools.count()
         self.turn = turn
         self.session = session
-        self.tree = self._tree_hiding(Secrets.of([self.root, *self.extra], settings))
+        self._secrets = Secrets.of([self.root, *self.extra], settings)
+        self.tree = self._tree_of(turn.policy.frozen, self._secrets)
         offered = session.attachments() if session else []
         self._attachments = {ATTACHMENT + path.name: path for path in offered}
-        self._shared_view = View(self.tree, self._attachments)
+        self._shared = (turn.policy.frozen, View(self.tree, self._attachments))
 
     def tools(self, policy: Policy) -> list[str]:
         """Without the project, a member gets tools only to open what was attached."""
@@ -55,17 +56,18 @@ class Workspace:
         """`denied` is what the user's own settings keep from this member's CLI."""
         if policy.access != "project":
             return View(None, self._attachments)
-        if not denied:
-            return self._shared_view
-        secrets = self.tree.secrets.with_rules([self._rule(pattern) for pattern in denied])
-        return View(self._tree_hiding(secrets), self._attachments)
+        if denied:
+            secrets = self._secrets.with_rules([self._rule(pattern) for pattern in denied])
+            return View(self._tree_of(policy.frozen, secrets), self._attachments)
+        if self._shared[0] != policy.frozen:  # a backtest's calls read one commit after another
+            self._shared = (policy.frozen, View(self._tree_of(policy.frozen, self._secrets), self._attachments))
+        return self._shared[1]
 
-    def _tree_hiding(self, secrets: Secrets) -> Tree:
-        frozen = self.turn.policy.frozen
+    def _tree_of(self, frozen: FrozenProject | None, secrets: Secrets) -> Tree:
         if frozen is None or self.session is None:  # a dry run may have no session, and reads nothing
             return Tree(self.project, secrets, self.extra)
 
-        version = Version(frozen.commit, frozen.tree, frozen.checks_history)
+        version = Version(frozen.commit, frozen.tree, frozen.checks_history, frozen.is_sealed)
         hiding = secrets.with_rules(rules_by_folder(frozen.hide))
         store = self.session.live(self.turn.turn, "files") / str(next(self._stores))
         git = Git(self.project)

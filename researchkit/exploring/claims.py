@@ -17,11 +17,13 @@ class Cited(BaseModel):
     claim: str = Field(description="One fact, in a sentence that can be read alone")
     url: str | None = Field(None, description="The page that says so")
     quote: str | None = Field(None, description="One unbroken passage of that page, word for word")
+    replaces: int | None = Field(None, description="The number of an earlier claim that this one mends, if any")
 
 
 class Findings(BaseModel):
     answer: str
     claims: list[Cited] = []
+    not_found: list[str] = Field([], description="What you searched for and could not find")
 
 
 class Claim(Stored):
@@ -30,6 +32,8 @@ class Claim(Stored):
     url: str
     quote: str
     seats: list[str]
+    turn: int  # that last made it
+    replaces: int | None = None
     status: Status = "unchecked"
     source: int | None = None  # its page's number
     judge: str | None = None  # the seat
@@ -59,6 +63,7 @@ class Said(Stored):
     seat: str
     text: str
     has_claims: bool
+    not_found: list[str]
 
 
 class Result(Stored):

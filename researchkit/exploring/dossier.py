@@ -9,7 +9,7 @@ from researchkit.errors import Kind
 from researchkit.exploring import pages
 from researchkit.exploring.claims import OPEN, Claim, Findings, Result, Said, Source
 from researchkit.exploring.pages import Page, Shelf
-from researchkit.exploring.quotations import Quotable, squeezed
+from researchkit.exploring.quotations import Quotable, Span, squeezed
 from researchkit.sessions.model import Answer
 
 _AROUND = 900  # characters on each side of a quotation, for its judge
@@ -23,12 +23,14 @@ class Passage(NamedTuple):
 
 
 class Dossier:
-    def __init__(self, earlier: Result, shelf: Shelf) -> None:
+    def __init__(self, earlier: Result, shelf: Shelf, turn: int) -> None:
+        self._turn = turn
         self.shelf = shelf
         self.claims = earlier.claims or []
         self.sources = [] if earlier.claims is None else earlier.sources or []
         self.answers: list[Answer] = []  # of this turn
         self.result = Result()  # its other fields
+        self.earlier_verdict = earlier.verdict
 
     def snapshot(self) -> Result:
         searched = {answer.seat for answer in self.answers if answer.searches}
@@ -41,19 +43,26 @@ class Dossier:
         if answer.status == "answered":
             findings = replies.parse(Findings, answer.text)
         elif answer.text and answer.error and answer.error.kind == Kind.MALFORMED:
-            findings = Findings(answer=answer.text)
+            findings = Findings(answer=answer.text, not_found=[])
         else:
             return
         self.answers.append(answer)
-        self.result.summaries.append(Said(seat=answer.seat, text=findings.answer, has_claims=bool(findings.claims)))
+        said = Said(
+            seat=answer.seat, text=findings.answer, has_claims=bool(findings.claims), not_found=findings.not_found
+        )
+        self.result.summaries.append(said)
         known = {_key(claim): claim for claim in self.claims}
         for cited in findings.claims:
             source = self._source_of(pages.tidied(cited.url)) if cited.url and cited.url.strip() else None
             url = source.url if source else ""
-            new = Claim(id=len(self.claims) + 1, claim=cited.claim, url=url, quote=cited.quote or "", seats=[])
+            new = Claim(
+                id=len(self.claims) + 1, claim=cited.claim, url=url, quote=cited.quote or "", seats=[], turn=self._turn
+            )
+            new.replaces = cited.replaces
             claim = known.setdefault(_key(new), new)
             if claim is new:
                 self.claims.append(new)
+            claim.turn = self._turn
             claim.seats = list(dict.fromkeys([*claim.seats, answer.seat]))
             if source:
                 source.cited_by = list(dict.fromkeys([*source.cited_by, answer.seat]))
@@ -119,11 +128,16 @@ def _held_against(page: Page | None, claims: list[Claim]) -> Iterator[Passage]:
         elif span := text.find(claim.quote):
             claim.status = "unchecked"
             claim.reason = "Its quotation is on the page, and nobody has judged whether that supports it."
-            passage = page.text[max(span.start - _AROUND, 0) : span.end + _AROUND]
-            yield Passage(claim, page.title, passage[:_LONGEST_PASSAGE])
+            yield Passage(claim, page.title, _around(page.text, span))
         elif page.problem:
             claim.status = "dead" if page.status == "dead" else "unreadable"
             claim.reason = f"The page could not be read: {page.problem}."
         else:
             claim.status = "quote_missing"
             claim.reason = "Its quotation is not on the page." if claim.quote.strip() else "It gives no quotation."
+
+
+def _around(text: str, span: Span) -> str:
+    start = max(span.start - _AROUND, 0)
+    end = min(span.end + _AROUND, start + _LONGEST_PASSAGE)
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

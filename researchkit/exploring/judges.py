@@ -1,5 +1,6 @@
 """Whether the passage around a quotation supports its claim. A judge has no tools."""
 
+import math
 from collections import Counter
 from typing import Annotated, Literal
 
@@ -76,10 +77,9 @@ class Judges:
             chosen = max(merits, key=lambda name: (merits[name], load[name] % BATCH > 0, -load[name]))
             given[chosen].append(passage)
             load[chosen] += 1
+        calls = {seat.seat: math.ceil(load[seat.seat] / BATCH) for seat in self._seats}
         return [
-            (seat, given[seat.seat][start : start + BATCH])
-            for seat in self._seats
-            for start in range(0, load[seat.seat], BATCH)
+            (seat, given[seat.seat][at :: calls[seat.seat]]) for seat in self._seats for at in range(calls[seat.seat])
         ]
 
     def _apply(self, answer: Answer, seat: Seat, batch: list[Passage]) -> None:

@@ -14,7 +14,7 @@ from researchkit.engine.seating import Seating, choose_seats, is_installed, requ
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import ResearchKitError
 from researchkit.exploring import judges, pages, report
-from researchkit.exploring.claims import FAILED, Findings, Result
+from researchkit.exploring.claims import FAILED, Claim, Findings, Result
 from researchkit.exploring.dossier import Dossier
 from researchkit.exploring.judges import Judges
 from researchkit.exploring.writing import write_up
@@ -85,7 +85,7 @@ class Explore(Mode[ExploreOptions, Result]):
     async def run(self, turn: RunningTurn) -> Status:
         task = turn.stored.task.read(Task)
         earlier = await in_thread(lambda: _newest_result(turn.session))
-        dossier = Dossier(earlier, pages.Shelf(turn.session.material("pages")))
+        dossier = Dossier(earlier, pages.Shelf(turn.session.material("pages")), turn.stored.turn)
         turn.report(Result())
         calls = turn.calls_to_seats(Findings)
         if task.deep:
@@ -142,14 +142,20 @@ def _going_deeper(session: Session, question: str) -> str:
     return _knowing(_newest_result(session), question, earlier=asked)
 
 
+def _unsettled(result: Result) -> list[Claim]:
+    """Those for which another quotation or another page might do."""
+    claims = result.claims or []
+    mended = {claim.replaces for claim in claims if claim.status == "supported"}
+    return [claim for claim in claims if claim.status in (*FAILED, "unreadable") and claim.id not in mended]
+
+
 def _knowing(result: Result, question: str, *, earlier: str | None = None, is_for_gaps: bool = False) -> str:
     return prompt(
         "explore-deeper",
         earlier=earlier,
         verdict=verdicts.for_a_prompt(result.verdict) if result.verdict else None,
-        sources=[source for source in result.sources or [] if source.status == "read"][-pages.MOST_PAGES :],
         unanswered=result.unanswered[:_MOST_GAPS],
-        failed=[claim for claim in result.claims or [] if claim.status in FAILED][-_MOST_GAPS:],
+        failed=_unsettled(result)[-_MOST_GAPS:],
         question=question,
         is_for_gaps=is_for_gaps,
     )
@@ -209,7 +215,7 @@ async def _search(turn: RunningTurn, dossier: Dossier, calls: list[Call], *, quo
 
 async def _close_the_gaps(turn: RunningTurn, dossier: Dossier, calls: list[Call], task: Task) -> None:
     """If this comes to nothing, the first report stands."""
-    if not dossier.result.unanswered and all(claim.status not in FAILED for claim in dossier.claims):
+    if not dossier.result.unanswered and not _unsettled(dossier.snapshot()):
         turn.notice("No gap was left, so there is no second search.")
         return
     text = _knowing(dossier.snapshot(), calls[0].prompt, is_for_gaps=True)

@@ -13,6 +13,7 @@ from researchkit.text.markdown import as_list, as_written, joined, listed, plain
 from researchkit.text.wording import counted, paragraphs
 from researchkit.web.addresses import Refused, checked_url, looks_private
 
+_LONGEST = 2000  # characters of a claim, a quotation or a reason
 _WORDS: dict[Status, str] = {
     "supported": "supported",
     "contradicted": "contradicted",
@@ -33,8 +34,9 @@ def render(result: Result, turn: Turn) -> str:
     return paragraphs(
         report.answer(),
         listed("Unanswered", map(report.linked, result.unanswered)),
-        listed("Claims that did not hold", map(report.claim, report.having(*FAILED))),
-        listed("Claims that could not be checked", map(report.claim, report.having(*OPEN))),
+        listed("What would settle it", map(report.linked, result.verdict.would_settle if result.verdict else ())),
+        listed("Claims that failed the check", report.of_this_turn(FAILED, turn)),
+        listed("Claims that could not be checked", report.of_this_turn(OPEN, turn)),
         "## Sources",
         report.sources(),
         quoted(report.notes(turn)),
@@ -43,7 +45,8 @@ def render(result: Result, turn: Turn) -> str:
 
 def evidence(result: Result) -> str:
     report = _Report(result)
-    return listed("Supported claims", map(report.supported, report.having("supported"))) or ""
+    supported = listed("Supported claims", map(report.supported, report.having("supported")))
+    return paragraphs(supported, report.summaries() if result.verdict else None)
 
 
 def _with_unopened_sources(result: Result, turn: Turn) -> str:
@@ -82,12 +85,22 @@ class _Report:
 
         return with_citations(as_written(markdown), link)
 
+    def of_this_turn(self, statuses: tuple[Status, ...], turn: Turn) -> list[str]:
+        claims = self.having(*statuses)
+        lines = [self.claim(claim) for claim in claims if claim.turn == turn.turn]
+        earlier = len(claims) - len(lines)
+        return [*lines, f"{earlier:,} from earlier turns, whose reports list them."] if earlier else lines
+
+    def summaries(self) -> str | None:
+        said = [joined(f"{each.seat}:", " ", as_written(each.text)) for each in self._result.summaries]
+        return listed("What members said, before any check", said)
+
     def answer(self) -> str:
         result = self._result
         if result.verdict is None:
-            said = [joined(f"{each.seat}:", " ", as_written(each.text)) for each in result.summaries]
-            return paragraphs("## No verdict", listed("What members said, before any check", said))
+            return paragraphs("## No verdict", self.summaries())
         verdict = with_texts(result.verdict, self.linked)
+        verdict.would_settle = []  # that follows what is unanswered
         if len(verdict.answer_ids) == 1:
             verdict.agreements += [*verdict.dissents, *verdict.lone_findings]
             verdict.dissents = verdict.lone_findings = []
@@ -96,15 +109,17 @@ class _Report:
 
     def _stated(self, claim: Claim) -> str:
         cited = _link(f"[{claim.source}]", self._result.address_of(claim)) if claim.source else ""
-        return f"{_literal(claim.claim)} {cited} ({', '.join(claim.seats)})"
+        return f"{plain(claim.claim, _LONGEST)} {cited} ({', '.join(claim.seats)})"
 
     def claim(self, claim: Claim) -> str:
         judged = f"{claim.judge} judged: " if claim.judge else ""
-        reason = f" {judged}{plain(claim.reason, 2000)}" if claim.reason else ""
+        reason = f" {judged}{plain(claim.reason, _LONGEST)}" if claim.reason else ""
+        for mended in (each for each in self.having("supported") if each.replaces == claim.id):
+            reason += f" **Supported in its place:** {self._stated(mended)}."
         return f"**{_WORDS[claim.status].capitalize()}:** {self._stated(claim)}.{reason}"
 
     def supported(self, claim: Claim) -> str:
-        return f'Claim {claim.id}: {self._stated(claim)}. The page says: "{_literal(claim.quote)}"'
+        return f'Claim {claim.id}: {self._stated(claim)}. The page says: "{plain(claim.quote, _LONGEST)}"'
 
     def sources(self) -> str:
         lines = []
@@ -124,8 +139,9 @@ class _Report:
             lines[0] += f" Chaired by {result.verdict.chair}."
         if len(seats) == 1:
             lines.append("Only one member answered, so this is one opinion.")
-        if result.parts:
-            lines.append("The question was split into: " + " / ".join(map(plain, result.parts)))
+        lines += [f"Part {number}: {plain(part)}" for number, part in enumerate(result.parts, 1)]
+        if judges := dict.fromkeys(claim.judge for claim in self._claims if claim.judge):
+            lines.append(f"Claims were judged by {', '.join(judges)}.")
         if self._claims:
             behind = {claim.source for claim in self.having("supported")}
             lines.append(f"{counted(len(self._claims), 'claim')}: {_tally(self._claims)}.")

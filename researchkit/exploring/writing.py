@@ -13,6 +13,7 @@ from researchkit.exploring.claims import FAILED, OPEN, Claim
 from researchkit.exploring.dossier import Dossier
 from researchkit.modes import chairs, verdicts
 from researchkit.modes.verdicts import CountedVerdict, Verdict
+from researchkit.process.threads import in_thread
 from researchkit.sessions.model import Policy
 from researchkit.text.markdown import CODE_SPAN, in_prose
 from researchkit.text.wording import cut, one_line
@@ -48,6 +49,7 @@ async def write_up(turn: RunningTurn, dossier: Dossier, chair: str | None) -> No
     letters = {answer.seat: letter for letter, answer in lettered.items()}
     stored = turn.stored
     result = dossier.snapshot()
+    first = await in_thread(lambda: turn.session.turn(1)) if stored.turn > 1 else None
 
     def shown(claim: Claim) -> dict[str, object]:
         return {
@@ -60,9 +62,10 @@ async def write_up(turn: RunningTurn, dossier: Dossier, chair: str | None) -> No
 
     text = prompt(
         "explore-chair",
-        question=cut(
-            transcript.spelt_out(stored.prompt or stored.question, stored.attachments), transcript.MAX_TRANSCRIPT // 2
-        ),
+        question=cut(transcript.spelt_out(stored.question, stored.attachments), transcript.MAX_TRANSCRIPT // 2),
+        first_question=cut(first.question, transcript.MAX_SHARED) if first else None,
+        earlier_verdict=verdicts.for_a_prompt(dossier.earlier_verdict) if dossier.earlier_verdict else None,
+        not_found=[one_line(each, 300) for said in result.summaries for each in said.not_found][:_MOST_SHOWN],
         is_alone=len(lettered) == 1,
         supported=[shown(claim) for claim in dossier.claims if claim.status == "supported"][-_MOST_SHOWN:],
         unverified=[shown(claim) for claim in dossier.claims if claim.status in OPEN][-_MOST_SHOWN:],
@@ -86,7 +89,7 @@ def _marked(number: int, dossier: Dossier) -> str:
         return f"[{number}]"
     if not statuses:
         return "[no such source]"
-    return f"[{number}] (unchecked)" if statuses.intersection(OPEN) else f"[{number}] (did not hold)"
+    return f"[{number}] (unchecked)" if statuses.intersection(OPEN) else f"[{number}] (failed the check)"
 
 
 def _site(url: str) -> str:

@@ -71,7 +71,7 @@ class Handlers:
         **given: object,
     ) -> Reply:
         """Ask other vendors' models. session: they read the project; any session follows up.
-        advise: no project. council: one verdict with dissent. explore: checked web research; deep.
+        advise: no project. council: one verdict with dissent. explore: checked web research.
         council with a session and no question judges its last turn.
         harnesses: e.g. claude:opus@high. max: flagships. diff, base: attach changes."""
         return await self.start(ctx, mode, **given)

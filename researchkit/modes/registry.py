@@ -10,6 +10,7 @@ MODES = {
     "council": "researchkit.modes.council:COUNCIL",
     "explore": "researchkit.exploring.mode:EXPLORE",
     "review": "researchkit.reviewing.mode:REVIEW",
+    "backtest": "researchkit.backtesting.mode:BACKTEST",
     "checkpoint": "researchkit.modes.advisers.checkpoint:CHECKPOINT",
     "interview": "researchkit.modes.advisers.interview:INTERVIEW",
     "standing": "researchkit.modes.advisers.standing:STANDING",

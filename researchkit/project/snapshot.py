@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from researchkit.config import private
+from researchkit.project.diff.span import split_range
 from researchkit.project.git import SUBMODULE, Git, IndexEntry
 from researchkit.project.history_secrets import HistorySecrets
 from researchkit.project.secrets import Secrets
 from researchkit.project.tree import Absent, Hidden, OffLimits, Tree
 from researchkit.text.decoding import MIB
 
+_PLAIN_REVISION = re.compile(r"(?P<start>HEAD|[0-9a-fA-F]{4,64})(?P<steps>(?:[~^][0-9]*)*)")
+
 
 class Version(NamedTuple):
     commit: str | None  # where its history begins; None before the first commit
     tree: str | None = None  # of the project's folder, in place of the commit's own
     checks_history: bool = True  # otherwise only its name can hide a file, as in the working tree
+    is_sealed: bool = False  # nothing that came after `commit` can be reached
 
 
 class Snapshot(Tree):
@@ -35,7 +39,7 @@ class Snapshot(Tree):
 
     @cached_property
     def _entries(self) -> list[IndexEntry]:
-        commit, tree, _ = self.version
+        commit, tree = self.version.commit, self.version.tree
         entries = self._git.entries_of("--full-tree", tree) if tree else self._git.entries_of(str(commit))
         is_plain = {"", ".", "..", ".git"}.isdisjoint  # a crafted tree can hold any name
         return [entry for entry in entries if is_plain(entry.path.split("/"))]
@@ -66,7 +70,20 @@ class Snapshot(Tree):
 
     def pinned(self, revision: str) -> str:
         """The user may check out another branch meanwhile."""
+        if self.version.is_sealed:
+            first, dots, last = split_range(revision)
+            return (self._in_its_past(first) + dots if first else "") + self._in_its_past(last)
         return re.sub(r"(?<![\w/-])HEAD(?![\w/-])", self.version.commit or "HEAD", revision)
+
+    def _in_its_past(self, revision: str) -> str:
+        """A branch or a tag is not looked up at all, and a later commit is refused as if there were none."""
+        tip = str(self.version.commit)
+        plain = _PLAIN_REVISION.fullmatch(revision or "HEAD")
+        start = plain and self._git.commit(tip if plain["start"] == "HEAD" else plain["start"])
+        is_named_truly = plain and start and (plain["start"] == "HEAD" or start.startswith(plain["start"].lower()))
+        if plain and start and is_named_truly and self._git.is_ancestor(start, tip):
+            return start + plain["steps"]
+        raise OffLimits("not a commit here. Give HEAD, HEAD~N or an id from `log`")
 
     def is_hidden(self, relative: str) -> bool:
         if self.secrets.names(self.root / relative):

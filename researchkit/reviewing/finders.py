@@ -20,10 +20,16 @@ from researchkit.reviewing.ledger import Ledger
 from researchkit.reviewing.merging import Located
 from researchkit.reviewing.places import Locator
 from researchkit.reviewing.reading import Reply
-from researchkit.sessions.model import Answer
+from researchkit.sessions.model import Answer, FrozenProject, Policy
 from researchkit.text.wording import one_line
 
 _MOST_NAMED = 200  # files or findings that a prompt lists
+
+
+def policy_for(agenda: Agenda, frozen: FrozenProject) -> Policy:
+    rubric = "review-finder" if agenda.about["is_a_change"] else "review-files"
+    instructions = prompt(f"instructions/{rubric}", is_checked=not agenda.no_check, **agenda.about)
+    return Policy(system=instructions, remember=False, points_to_guides=False, frozen=frozen)
 
 
 def question_text(agenda: Agenda, task: Task) -> str:

@@ -12,7 +12,6 @@ from pydantic import Field, RootModel
 from researchkit.config import members
 from researchkit.config.members import Member
 from researchkit.config.paths import project_dir
-from researchkit.config.prompts import prompt
 from researchkit.config.vendors import family_of
 from researchkit.engine.plan import Plan, Subject, require_idle
 from researchkit.engine.seating import Seating, choose_seats, is_installed, reseat, seat_names
@@ -222,7 +221,7 @@ def _plan_review(
         kind=REVIEW.kind,
         subject=subject,
         seating=replace(seating, only=asked),
-        policy=_policy(prepared),
+        policy=finders.policy_for(agenda, prepared.frozen),
         title=_title(chosen),
         checkout=Checkout(chosen.scope.branch, chosen.scope.head),
         prompt=finders.question_text(agenda, agenda.tasks[0]) if asked else None,
@@ -291,13 +290,6 @@ def _wishes(
         pull=chosen.pull,
         posts=options.post,
     )
-
-
-def _policy(prepared: Prepared) -> Policy:
-    agenda = prepared.agenda
-    rubric = "review-finder" if agenda.about["is_a_change"] else "review-files"
-    instructions = prompt(f"instructions/{rubric}", is_checked=not agenda.no_check, **agenda.about)
-    return Policy(system=instructions, remember=False, points_to_guides=False, frozen=prepared.frozen)
 
 
 def _work(prepared: Prepared, *, previews: bool) -> Work:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -44,19 +44,19 @@ from researchkit.sessions.store import Files
 class Wishes:
     scope: Scope
     seats: dict[str, str]  # each one's member
-    paths: list[str]  # from the project's root
-    excluded: list[str]
-    by_model: bool
-    inherited: Earlier | None  # no flag chooses a change, so the paths of this turn still hold
-    focus: str | None
-    fail_on: Severity | None
-    is_for_a_push: bool
-    quorum: int | None
-    no_check: bool
-    checker: str | None
-    jobs: int
-    pull: OpenPull | None
-    posts: bool
+    paths: list[str] = field(default_factory=list)  # from the project's root
+    excluded: list[str] = field(default_factory=list)
+    by_model: bool = False
+    inherited: Earlier | None = None  # no flag chooses a change, so the paths of this turn still hold
+    focus: str | None = None
+    fail_on: Severity | None = None
+    is_for_a_push: bool = False
+    quorum: int | None = None
+    no_check: bool = False
+    checker: str | None = None
+    jobs: int = 1
+    pull: OpenPull | None = None
+    posts: bool = False
 
 
 class Prepared(NamedTuple):
@@ -299,7 +299,7 @@ class _Planner:
         if self._sorter.held_back:
             patterns = ["/" + re.sub(r"[*?\[\]\\ ]", r"\\\g<0>", name) for name in sorted(self._sorter.held_back)]
             hide.setdefault(str(self._subject.cwd), []).extend(patterns)
-        commit, tree, checks_history = self._head.version
+        commit, tree, checks_history, _ = self._head.version
         return FrozenProject(tree=str(tree), commit=commit, checks_history=checks_history, hide=hide)
 
 

@@ -198,6 +198,7 @@ class FrozenProject(Frozen):
     commit: str | None  # that it is of, or that was checked out
     checks_history: bool  # it is not the working tree, so a file is also hidden by what it once was
     hide: dict[str, list[str]] = {}  # patterns by folder, which hold whatever is checked out meanwhile
+    is_sealed: bool = False  # its history ends at `commit`
 
 
 class Policy(Frozen):

@@ -109,7 +109,7 @@ def test_each_claim_gets_the_status_that_its_page_gives_it(web):
     assert not any(words in chair.text for words in ("always safe", "60 seconds", "says gone"))
 
     report = web.rig.run("sessions", "show", "last").out
-    failed, _, unchecked = report.partition("Claims that did not hold")[2].partition("could not be checked")
+    failed, _, unchecked = report.partition("Claims that failed the check")[2].partition("could not be checked")
     assert "**Contradicted:** Retries are always safe." in failed
     assert "**Unreadable:**" in unchecked
     assert "**Unreadable:**" not in failed
@@ -156,7 +156,7 @@ def test_every_link_in_an_export_is_a_source_and_other_peoples_text_stays_text(w
     claims = [CAP, cited(odd) | {"claim": f"\n# Big {hostile}"}, cited("javascript:alert(1)")]
     web.script(claude=claims, chair=saying(verdict=f"Cap it [1], see [2, 9] and `a[1]`. {hostile}"))
     verdict = web.run("--json", members="claude").json["verdict"]["verdict"]
-    assert verdict.startswith("Cap it [1], see [2] (did not hold)[no such source] and `a[1]`.")
+    assert verdict.startswith("Cap it [1], see [2] (failed the check)[no such source] and `a[1]`.")
     page = LexborHTMLParser(web.rig.run("sessions", "export", "last", "--format", "html").out)
     links = {link.text(): link.attributes["href"] for link in page.css("a")}
     assert set(links.values()) == {GUIDE, "http://docs.example/a_%28b%29?c=1&d=2"}
@@ -200,7 +200,11 @@ def test_pages_are_fetched_side_by_side_and_only_so_many(web):
 
 def test_deep_searches_three_parts_and_then_the_gaps_within_what_a_dry_run_says(web):
     def member(request):
-        return [CAP, cited(GUIDE, "wait a random time")] if "Search only for the gaps" in request.text else [CAP, MYTH]
+        return (
+            [CAP, cited(GUIDE, "wait a random time") | {"replaces": 2}]
+            if "Search only for the gaps" in request.text
+            else [CAP, MYTH]
+        )
 
     chair = in_turn(saying(verdict="First.", unanswered=["Why wait?"]), saying(verdict="Second.", unanswered=["More?"]))
     web.script(claude=member, codex=member, chair=chair, planner=saying(parts=["A?", "B?", "C?", "D?"]))
@@ -215,6 +219,7 @@ def test_deep_searches_three_parts_and_then_the_gaps_within_what_a_dry_run_says(
     assert len(searches) == planned["searches"] == 8
     assert all(words in searches[-1].text for words in ("Why wait?", MYTH["claim"]))
     assert web.site.asked == [GUIDE]
+    assert "**Supported in its place:** wait a random time" in web.rig.run("sessions", "show", "last").out
 
 
 def test_if_planning_fails_the_question_is_used_and_without_gaps_that_is_all(web):

@@ -46,6 +46,7 @@ async def test_the_listing_is_small_typed_and_true_and_errors_say_what_to_do(rig
         assert "Give rks_" in await refusal(client, "wait", session="../x")
         assert "does not apply" in await refusal(client, "ask", question="q", mode="advise", deep=True)
         assert "It takes: mode, question, " in await refusal(client, "ask", question="q", context_files=["a.py"])
+        rig.stub("claude", "")
         assert "private address" in await refusal(client, "interview", text=f"{rig.server.url}/page")
         put(rig.project / ".env", "KEY=1")
         for secret in (".env", "~/.kimi-code/config.toml"):

@@ -50,7 +50,10 @@ class CitedCommits:
 
     def _snapshot_at(self, revision: str) -> Snapshot | None:
         git = Git(self._tree.root)
-        commit = git.commit(self._tree.pinned(revision))
+        try:
+            commit = git.commit(self._tree.pinned(revision))
+        except OffLimits:
+            return None
         if commit is None:
             return None
         return Snapshot(git, self._tree.secrets, Version(commit), store=Path(os.devnull))  # it is read in memory

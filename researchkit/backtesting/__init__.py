@@ -1,0 +1,1 @@
+"""`backtest`: members review commits that brought defects in, and a judge compares their findings with the fixes."""

@@ -1,0 +1,99 @@
+"""A history's commits, and what each did to the code. Docs, tests, comments and layout are not code."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from researchkit.config.vendors import data
+from researchkit.project.git import Git
+from researchkit.text.patterns import Patterns
+
+MOST_LINES = 1500  # that a commit changes, if it is to be chosen
+_DIFF = ("diff-tree", "-r", "--root", "--no-commit-id", "--find-renames", "--no-ext-diff", "--no-textconv")
+_HUNK = re.compile(r"@@ -(\d+)")
+_COMMENT = re.compile(r"\s*(?:#(?:\s|$)|//|/\*|\*(?:\s|/|$)|--\s|<!--)")
+_COMMENT_AFTER_CODE = re.compile(r"\s+(?:#|//)\s[^\"']*$")
+_LAYOUT = re.compile(r"\s+|,(?=\s*(?:[)\]}]|$))")
+
+
+class Commit(NamedTuple):
+    id: str
+    time: int
+    subject: str
+    body: str
+    has_one_parent: bool
+
+
+class Edit(NamedTuple):
+    """One run of changed lines."""
+
+    old_path: str
+    path: str
+    removed: dict[int, str]  # by their numbers before the commit
+    added: list[str]
+
+
+def history(git: Git, tip: str = "HEAD", *, most: int = -1) -> list[Commit]:
+    """Newest first."""
+    output = git.run("log", "-z", "--no-notes", f"--max-count={most}", "--format=%H%n%ct%n%P%n%s%n%b", tip, "--")
+    commits = []
+    for entry in filter(None, output.decode(errors="replace").split("\0")):
+        name, time, parents, subject, body = entry.split("\n", 4)
+        commits.append(Commit(name, int(time or 0), subject, body, has_one_parent=len(parents.split()) == 1))
+    return commits
+
+
+@cache
+def _not_code() -> Patterns:
+    return Patterns([*data("history")["not_code"], *data("generated")["surely"]], ignore_case=True)
+
+
+def code_edits(git: Git, commit: str) -> list[Edit]:
+    """It gives none for a commit that is too large to be chosen."""
+    files = list(_sizes(git, commit))
+    if sum(lines for _, _, lines in files) > MOST_LINES:
+        return []
+    edits: list[Edit] = []
+    for old_path, path, lines in files:
+        if lines and not _not_code().covers(path):
+            patch = git.run(*_DIFF, "--unified=0", commit, "--", old_path, path).decode(errors="replace")
+            edits += filter(_changes_code, _edits_in(patch, old_path, path))
+    return edits
+
+
+def _sizes(git: Git, commit: str) -> Iterator[tuple[str, str, int]]:
+    fields = iter(os.fsdecode(git.run(*_DIFF, "--numstat", "-z", commit, "--")).split("\0")[:-1])
+    for field in fields:
+        added, removed, path = field.split("\t", 2)
+        old_path, path = (path, path) if path else (next(fields), next(fields))
+        yield old_path, path, int(added) + int(removed) if added.isdigit() else 0
+
+
+def _edits_in(patch: str, old_path: str, path: str) -> list[Edit]:
+    edits: list[Edit] = []
+    number = 0
+    for line in patch.split("\n"):
+        if hunk := _HUNK.match(line):
+            edits.append(Edit(old_path, path, removed={}, added=[]))
+            number = int(hunk[1])
+        elif edits and line.startswith("-"):
+            if _is_code(line[1:]):
+                edits[-1].removed[number] = line[1:]
+            number += 1
+        elif edits and line.startswith("+") and _is_code(line[1:]):
+            edits[-1].added.append(line[1:])
+    return edits
+
+
+def _is_code(line: str) -> bool:
+    return bool(line.strip()) and not _COMMENT.match(line)
+
+
+def _changes_code(edit: Edit) -> bool:
+    def bare(lines: list[str]) -> str:
+        code = "\n".join(_COMMENT_AFTER_CODE.sub("", line) for line in lines)
+        return _LAYOUT.sub("", code).replace("'", '"')
+
+    return bare(list(edit.removed.values())) != bare(edit.added)
