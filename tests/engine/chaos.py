@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import threading
 import time
+from pathlib import Path
 from signal import SIGINT, SIGKILL, SIGTERM
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ from researchkit.drill.script import Call, Fail, Say
 from tests.model.server import BrokenOff
 from tests.recorded.pages import RECORDINGS
 from tests.review.panel import is_check, verdicts
-from tests.rig import Result, until
+from tests.rig import Result, saying, until
 
 API_MEMBER = "openai:gpt-5.5"
 NONSENSE = "{not what was asked for"
@@ -27,20 +29,28 @@ class Mode(NamedTuple):
     result: str  # the field that holds it
     seats: int = 1
     follows_up: bool = False
+    tool: tuple[str, dict] | None = None  # and its arguments, over MCP
+
+
+def asking(mode):
+    return "ask", {"mode": mode, "question": "q"}
 
 
 MODES = {
-    "ask": Mode(("ask", "q"), "answers", seats=2, follows_up=True),
-    "review": Mode(("review", "--fail-on", "high"), "review", seats=2, follows_up=True),
-    "council": Mode(("council", "q"), "verdict", seats=2, follows_up=True),
-    "advise": Mode(("advise", "q"), "answers", seats=2),
-    "explore": Mode(("explore", "q"), "verdict"),
-    "checkpoint": Mode(("checkpoint", "q"), "counsel"),
-    "interview": Mode(("interview", "q", "--relay"), "interview"),
+    "ask": Mode(("ask", "q"), "answers", seats=2, follows_up=True, tool=asking("session")),
+    "review": Mode(("review",), "review", seats=2, follows_up=True, tool=("review", {})),
+    "council": Mode(("council", "q"), "verdict", seats=2, follows_up=True, tool=asking("council")),
+    "advise": Mode(("advise", "q"), "answers", seats=2, tool=asking("advise")),
+    "explore": Mode(("explore", "q"), "verdict", follows_up=True, tool=asking("explore")),
+    "backtest": Mode(("backtest", "--case", "HEAD~1:HEAD", "--fresh"), "backtest"),
+    "checkpoint": Mode(("checkpoint", "q"), "counsel", tool=("checkpoint", {"question": "q"})),
+    "interview": Mode(("interview", "q", "--relay"), "interview", tool=("interview", {"text": "q"})),
     "standing": Mode(("standing", "ask", "q", "--leaning", "x"), "counsel", follows_up=True),
     "persona": Mode(("persona", "ask", "skeptic", "q", "--fresh"), "adviser"),
     "escalate": Mode(("escalate", "q", "--from", "opus@low"), "route", seats=0),
 }
+FACES = ("command", "command", "detached", "mcp")
+PAGE = "http://docs.example/retries"
 # These come with a request to the model, so they fall in any round however slow the machine is.
 AT_A_REQUEST = ("error", "nonsense", "cut", "kill", "term", "interrupt", "cli", "relay", "garbage", "rm", "cancel")
 FAULTS = (*AT_A_REQUEST, "between rounds", "kill at any time", "rm at any time")
@@ -79,25 +89,82 @@ class Trial:
         self.has_struck = False
         self.code = None
 
-    def run(self, *arguments, session=None):
+    def run(self, face, seats, session=None):
         self.session = session
         self._rig.server.requests.clear()
         self._rig.script(self._model)
-        self._owner = self._rig.start(*self._mode.command, *arguments, "--jsonl", stdin=subprocess.DEVNULL)
+        flags = ["--session", session] if session else [word for seat in seats for word in ("--harnesses", seat)]
+        if face == "command":
+            self._watcher = self._rig.start(*self._mode.command, *flags, "--jsonl", stdin=subprocess.DEVNULL)
+            self._owner = psutil.Process(self._watcher.pid)
+        elif face == "detached":
+            self._rig.run(*self._mode.command, *flags, "--detach")
+            self._watch_the_worker()
+        else:
+            server = self._call_the_tool(seats)
+            self._watch_the_worker()
+            if self._chance.random() < 0.3:  # the turn has to outlive it
+                server.kill()
         striker = threading.Thread(target=self._strike_at_any_time, args=[self._chance.random()])
         striker.start()
-        hang = threading.Timer(240, self._owner.kill)
+        hang = threading.Timer(240, self._watcher.kill)
         hang.start()
         self._follow()
-        said = self._owner.stderr.read()
-        self.code = self._owner.wait()
+        said = self._watcher.stderr.read()
+        self.code = self._watcher.wait()
         assert hang.is_alive(), "it hung"
         hang.cancel()
         self._started.set()
         striker.join()
         assert "Traceback" not in said, said
+        if face == "mcp":
+            self._check_the_reply(server)
         until(lambda: not self._rig.processes(), seconds=20)
         self._check(said)
+
+    def _call_the_tool(self, seats):
+        name, arguments = self._mode.tool
+        members = {"harnesses": seats} if name in ("ask", "review") else {"harness": seats[0]}
+        arguments = arguments | ({"session": self.session} if self.session else members)
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        server = self._rig.start("mcp")
+        for message in (
+            {"id": 1, "method": "initialize", "params": hello},
+            {"method": "notifications/initialized"},
+            {"id": 2, "method": "tools/call", "params": {"name": name, "arguments": arguments}},
+        ):
+            print(json.dumps({"jsonrpc": "2.0"} | message), file=server.stdin, flush=True)
+            if message.get("id") == 1:
+                server.stdout.readline()
+        return server
+
+    def _watch_the_worker(self):
+        """The model holds its first reply until this has begun, so the worker cannot have ended."""
+
+        def worker():
+            for process in self._rig.processes():
+                with contextlib.suppress(psutil.Error):
+                    words = process.cmdline()
+                    if words[1:2] == ["-I"] and "researchkit.worker" in words[3]:
+                        return process, Path(words[4]).name
+            return None
+
+        self._owner, session = until(worker)
+        self._watcher = self._rig.start("sessions", "wait", session, "--jsonl", stdin=subprocess.DEVNULL)
+        self.session = None  # until the watcher has it
+
+    def _check_the_reply(self, server):
+        """It has none if it was killed."""
+        reply = next((line for line in server.stdout if line.endswith("\n") and json.loads(line).get("id") == 2), "{}")
+        assert "Traceback" not in server.communicate(timeout=120)[1]
+        status = json.loads(reply).get("result", {}).get("structuredContent", {}).get("status")
+        if status == "done" and not self.was_removed:
+            assert self._rig.shown(self.session)["turns"][-1]["status"] == "done"
+
+    def _is_running(self):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return self._owner.status() != psutil.STATUS_ZOMBIE
+        return False
 
     @property
     def was_removed(self):
@@ -105,7 +172,7 @@ class Trial:
 
     def _follow(self):
         waiting = set()
-        for line in self._owner.stdout:
+        for line in self._watcher.stdout:
             if not line.endswith("\n"):  # it was killed in the middle
                 break
             event = json.loads(line)
@@ -121,8 +188,9 @@ class Trial:
                     self._signal(SIGKILL)
 
     def _signal(self, number):
-        self.has_struck |= self._owner.poll() is None
-        self._owner.send_signal(number)
+        self.has_struck |= self._is_running()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._owner.send_signal(number)
 
     def _strike_at_any_time(self, share):
         if self._fault == "kill at any time":
@@ -132,7 +200,7 @@ class Trial:
             if self.session is None:  # a follow-up's session can go before the turn is stored
                 self._started.wait()
             time.sleep(share**3 * 4)
-            self.has_struck = self._owner.poll() is None
+            self.has_struck = self._is_running()
             self._removal = self._sessions("rm")
 
     def _model(self, request):
@@ -151,6 +219,16 @@ class Trial:
         self._good_replies += 1
         if is_check(request):
             return verdicts()(request)
+        if "<reviewed_commit>" in request.text:
+            matches = [{"id": id, "matches": False} for id in re.findall(r'<finding id="(\d+)', request.text)]
+            return saying(defect="It retries for ever.", is_fair=True, matches=matches)
+        if "<case id=" in request.text:
+            ids = re.findall(r'<case id="(\d+)', request.text)
+            return saying(checks=[{"id": id, "verdict": "supported"} for id in ids])
+        if "One unbroken passage" in request.text:
+            return saying(
+                answer="Add jitter.", claims=[{"claim": self._whole_answer, "url": PAGE, "quote": "Add jitter"}]
+            )
         if "<diff>" in request.text:
             return Say(self._chance.choice(recorded("review")[:3]))  # each finder's first has a critical finding
         for mark, name in _STRUCTURED.items():
@@ -182,7 +260,7 @@ class Trial:
         return None
 
     def _kill_descendants(self, is_wanted):
-        for process in psutil.Process(self._owner.pid).children(recursive=True):
+        for process in self._owner.children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 if is_wanted(process):
                     self.has_struck = True
@@ -237,7 +315,7 @@ class Trial:
     def _check_nothing_was_lost(self):
         number = self.events[0]["turn"]
         stored = json.loads((self._rig.sessions / self.session / f"turns/{number:04}.json").read_text())
-        answers = stored["answers"]
+        answers = self._stored_answers = stored["answers"]
         kept = {(answer["seat"], answer["text"]) for answer in answers if answer["status"] == "answered"}
         for event in self.events:
             if event["type"] == "answer" and event["status"] == "answered":
@@ -246,9 +324,11 @@ class Trial:
 
     def _check_the_success(self, shown):
         assert shown[self._mode.result]
-        kept_an_answer_of_a_cancelled_turn = self._mode.result == "answers" and self._fault == "cancel"
-        assert shown["status"] == "done" or kept_an_answer_of_a_cancelled_turn
-        answered = [answer for answer in shown["answers"] if answer["status"] == "answered"]
+        was_ended_elsewhere = self._fault == "cancel" or self._owner.pid != self._watcher.pid
+        kept_an_answer = self._mode.result == "answers" and was_ended_elsewhere  # which is a result, for ask and advise
+        assert shown["status"] == "done" or kept_an_answer
+        answers = self._stored_answers if self._mode.result == "backtest" else shown["answers"]
+        answered = [answer for answer in answers if answer["status"] == "answered"]
         assert answered
         if self._mode.result in ("answers", "adviser", "route"):
             assert {answer["text"] for answer in answered} <= {self._whole_answer, NONSENSE}

@@ -14,9 +14,9 @@ import pytest
 from researchkit.config.vendors import vendors
 from researchkit.drill import sample
 from researchkit.drill.script import Fail, Say
-from researchkit.drill.world import DUMMY_KEY
+from researchkit.drill.world import DUMMY_KEY, put
 from tests.conftest import require_node
-from tests.engine.chaos import API_MEMBER, FAULTS, MODES, Trial
+from tests.engine.chaos import API_MEMBER, FACES, FAULTS, MODES, PAGE, Trial
 from tests.review.panel import SHOP, Panel
 from tests.rig import THREE, until
 
@@ -82,28 +82,36 @@ def test_no_mode_or_member_loses_an_answer_or_claims_a_success_that_it_did_not_h
     turns = TURNS if API_MEMBER in members else TURNS // 2
     chance = random.Random(SEED)
     rig.env |= {"OPENAI_BASE_URL": f"{rig.server.url}/openai", "OPENAI_API_KEY": DUMMY_KEY}
+    rig.env["http_proxy"] = rig.server.url
+    rig.server.pages[PAGE] = "<p>Add jitter to each retry."
+    put(rig.project / ".researchkit/config.toml", '[review]\nfail_on = "high"\n')
     panel = Panel(rig, "")
     sample.write("base", rig.project)
+    rig.commit()
     sample.write("change", rig.project)
     rig.commit()
-    plans = zip(dealt(MODES, chance), dealt(members, chance), dealt(FAULTS, chance), strict=True)
+    plans = zip(dealt(MODES, chance), dealt(members, chance), dealt(FAULTS, chance), dealt(FACES, chance), strict=True)
     sessions = {}
     tally = Counter()
-    for number, (name, member, fault) in enumerate(itertools.islice(plans, turns)):
+    for number, (name, member, fault, face) in enumerate(itertools.islice(plans, turns)):
         mode = MODES[name]
         seats = [chance.choice(QUICK) if name == "explore" else member, chance.choice(QUICK)][: mode.seats]
-        arguments = [word for seat in seats for word in ("--harnesses", seat)]
+        face = "detached" if face == "mcp" and not mode.tool else face
         earlier = sessions.pop(name, None) if mode.follows_up else None
-        if earlier:
-            arguments = ["--session", earlier]
         panel.write("shop.py", f"{SHOP}VERSION = {number}\n")
-        print(number, name, arguments, fault)
+        print(number, name, face, earlier or seats, fault)
         trial = Trial(rig, random.Random(f"{SEED}-{number}"), mode, fault)
-        trial.run(*arguments, session=earlier)
+        trial.run(face, seats, session=earlier)
         if chance.random() < 0.4 and not trial.was_removed:
             sessions[name] = trial.session
         tally.update(
-            [fault if trial.has_struck else "no fault", f"exit {trial.code}", name, *set(arguments) & {*members}]
+            [
+                fault if trial.has_struck else "no fault",
+                f"exit {trial.code}",
+                name,
+                face,
+                *(["follow-up"] if earlier else set(seats)),
+            ]
         )
     print(dict(sorted(tally.items())))
     assert tally["no fault"] <= turns / 2, "too few faults met their turn"
