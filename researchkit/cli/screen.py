@@ -109,7 +109,7 @@ class Screen:
 
     def result(self, turn: Turn) -> None:
         for answer in self._mode.late_answers(turn, verbose=self._verbose):
-            self._print(partial(print_answer, answer))
+            self._print(partial(print_answer, self._mode.readable(answer)))
         self._print(partial(print_result, self._kind, turn))
         self.trouble(turn)
 
@@ -151,7 +151,7 @@ class Screen:
         elif self._is_merely_missing(answer):
             self.notice(f"{answer.member} is not installed: {vendors()[str(answer.harness)].install}")
         elif self._form == "text" and self._mode.shows(answer, verbose=self._verbose):
-            self._print(partial(print_answer, answer))
+            self._print(partial(print_answer, self._mode.readable(answer)))
 
     def _is_merely_missing(self, answer: Answer) -> bool:
         """In a terminal that takes one line. A pipe keeps its section for each member."""

@@ -153,7 +153,7 @@ def _print_turn(session: Session, kind: str, turn: Turn, only_seat: str | None) 
     streams.show(markdown.question(turn))
     for answer in turn.seat_answers:
         if mode_of(kind).shows(answer, verbose=True):
-            screen.print_answer(answer)
+            screen.print_answer(mode_of(kind).readable(answer))
     if turn.status == "running":
         _print_progress(session, turn.turn, only_seat)
     screen.print_result(kind, turn)

@@ -107,7 +107,7 @@ def _chapter(kind: str, turn: Turn, scrub: _Scrubber) -> Chapter:
     if turn.status != "done":
         facts.append(turn.status)
     error = turn.error.message if turn.error else None
-    answers = turn.seat_answers
+    answers = [mode.readable(answer) for answer in turn.seat_answers]
     if mode.answers_are == "raw":
         answers += [answer for name in mode.other_rounds.values() for answer in turn.in_round(name)]
     return Chapter(

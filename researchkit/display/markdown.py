@@ -104,7 +104,10 @@ def whole_turn(kind: str, turn: Turn, *, verbose: bool = False) -> str:
     answers += mode.late_answers(turn, verbose=verbose)
     error = str(turn.error) if turn.error else None
     return paragraphs(
-        *map(section, answers), mode.in_format(MARKDOWN, turn), error, mode.appendix(mode.result_of(turn))
+        *(section(mode.readable(answer)) for answer in answers),
+        mode.in_format(MARKDOWN, turn),
+        error,
+        mode.appendix(mode.result_of(turn)),
     )
 
 

@@ -55,6 +55,7 @@ class Explore(Mode[ExploreOptions, Result]):
     kind = "explore"
     options = ExploreOptions
     result = Result
+    answers_are = "fallback"
     other_rounds: ClassVar = {"chairs": CHAIR, "judges": judges.ROUND, "planners": _PLANNER, "gap_answers": _GAPS}
 
     def plan(self, options: ExploreOptions) -> Plan:
@@ -101,6 +102,9 @@ class Explore(Mode[ExploreOptions, Result]):
 
     def render(self, result: Result, turn: Turn) -> str:
         return report.render(result, turn)
+
+    def readable(self, answer: Answer) -> Answer:
+        return answer.model_copy(update={"text": report.in_prose(answer.text)})
 
     def appendix(self, result: Result) -> str:
         return report.evidence(result)

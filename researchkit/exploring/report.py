@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from urllib.parse import quote
 
-from researchkit.exploring.claims import FAILED, OPEN, Claim, Result, Source, Status
+from researchkit.engine import replies
+from researchkit.exploring.claims import FAILED, OPEN, Claim, Findings, Result, Source, Status
 from researchkit.exploring.writing import with_citations, with_texts
 from researchkit.modes import verdicts
 from researchkit.modes.chairs import CHAIR
 from researchkit.sessions.model import Turn
-from researchkit.text.markdown import as_list, as_written, joined, listed, plain, quoted
+from researchkit.text.markdown import as_list, as_written, listed, plain, quoted
 from researchkit.text.wording import counted, paragraphs
 from researchkit.web.addresses import Refused, checked_url, looks_private
 
@@ -45,8 +46,20 @@ def render(result: Result, turn: Turn) -> str:
 
 def evidence(result: Result) -> str:
     report = _Report(result)
-    supported = listed("Supported claims", map(report.supported, report.having("supported")))
-    return paragraphs(supported, report.summaries() if result.verdict else None)
+    return listed("Supported claims", map(report.supported, report.having("supported"))) or ""
+
+
+def in_prose(reply: str) -> str:
+    """A member's reply, or one for each part, with words in place of its JSON."""
+    try:
+        given = [Findings.model_validate(each.value) for each in replies.candidates(Findings, reply)]
+    except ValueError:
+        return reply
+    if not given:
+        return reply
+    claims = [f"{plain(c.claim, _LONGEST)} ({plain(c.url or 'no page')})" for each in given for c in each.claims]
+    answers = [as_written(text) for text in (replies.text_around(Findings, reply), *(each.answer for each in given))]
+    return paragraphs(*answers, listed("Its claims, before any check", claims))
 
 
 def _with_unopened_sources(result: Result, turn: Turn) -> str:
@@ -91,14 +104,10 @@ class _Report:
         earlier = len(claims) - len(lines)
         return [*lines, f"{earlier:,} from earlier turns, whose reports list them."] if earlier else lines
 
-    def summaries(self) -> str | None:
-        said = [joined(f"{each.seat}:", " ", as_written(each.text)) for each in self._result.summaries]
-        return listed("What members said, before any check", said)
-
     def answer(self) -> str:
         result = self._result
         if result.verdict is None:
-            return paragraphs("## No verdict", self.summaries())
+            return "## No verdict"
         verdict = with_texts(result.verdict, self.linked)
         verdict.would_settle = []  # that follows what is unanswered
         if len(verdict.answer_ids) == 1:

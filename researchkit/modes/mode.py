@@ -76,6 +76,10 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
         """In another of its `formats`."""
         return ""
 
+    def readable(self, answer: Answer) -> Answer:
+        """A member's own answer as it is shown to a person."""
+        return answer
+
     def render_task(self, task: ModeData) -> str:
         """What a dry run adds."""
         return ""

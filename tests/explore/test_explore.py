@@ -109,6 +109,7 @@ def test_each_claim_gets_the_status_that_its_page_gives_it(web):
     assert not any(words in chair.text for words in ("always safe", "60 seconds", "says gone"))
 
     report = web.rig.run("sessions", "show", "last").out
+    assert '"answer"' not in report
     failed, _, unchecked = report.partition("Claims that failed the check")[2].partition("could not be checked")
     assert "**Contradicted:** Retries are always safe." in failed
     assert "**Unreadable:**" in unchecked
@@ -185,6 +186,7 @@ def test_a_member_that_cannot_search_is_skipped_and_still_judges(web):
 def test_without_a_chair_or_the_form_nothing_that_was_written_is_lost(web):
     web.script(claude=[CAP], codex=Say("Only prose, twice."), chair=REFUSAL)
     report = web.run(code=1).out
+    assert '"answer"' not in report
     assert all(words in report for words in ("My own prose.", "Only prose, twice.", "1 supported"))
 
 
