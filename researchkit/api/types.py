@@ -442,12 +442,13 @@ class Outcome(TypedDict):
     fixed_by: str | None
     fix_subject: str | None
     found_by: Literal["trailer", "revert", "blame", "named"] | None
-    status: Literal["counted", "unfair", "unfinished"]
+    status: Literal["counted", "unfair", "skipped", "unfinished"]
     reviewed_by: list[str]
     caught_by: list[str]
     failures: dict[str, str]
     defect: str | None
     why_unfair: str | None
+    why_skipped: str | None
     judge: str | None
     findings: list[ReplayedFinding]
 

@@ -15,7 +15,7 @@ _DIFF = ("diff-tree", "-r", "--root", "--no-commit-id", "--find-renames", "--no-
 _HUNK = re.compile(r"@@ -(\d+)")
 _COMMENT = re.compile(r"\s*(?:#(?:\s|$)|//|/\*|\*(?:\s|/|$)|--\s|<!--)")
 _COMMENT_AFTER_CODE = re.compile(r"\s+(?:#|//)\s[^\"']*$")
-_LAYOUT = re.compile(r"\s+|,(?=\s*(?:[)\]}]|$))")
+_LAYOUT = re.compile(r"""("[^"\n]*")|\s+|,(?=\s*(?:[)\]}]|$))""")  # a string matches, to be kept
 
 
 class Commit(NamedTuple):
@@ -94,6 +94,6 @@ def _is_code(line: str) -> bool:
 def _changes_code(edit: Edit) -> bool:
     def bare(lines: list[str]) -> str:
         code = "\n".join(_COMMENT_AFTER_CODE.sub("", line) for line in lines)
-        return _LAYOUT.sub("", code).replace("'", '"')
+        return _LAYOUT.sub(r"\1", code.replace("'", '"'))
 
     return bare(list(edit.removed.values())) != bare(edit.added)

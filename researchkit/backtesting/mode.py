@@ -92,10 +92,11 @@ class Backtest(Mode[BacktestOptions, Result]):
             seating = replace(seating, join=())
         seats = seating.applied_to(session.header().seats if session else [])
         task, notices = _task(options, git, session, seats)
+        fixed = sum(case.fixed_by is not None for case in task.cases)
         at_the_top = options.model_copy(update={"cwd": git.folder})
         return Plan(
             kind=self.kind,
-            subject=subject_of(at_the_top, session, question=f"Backtest of {counted(len(task.cases), 'commit')}."),
+            subject=subject_of(at_the_top, session, question=f"Backtest of {counted(fixed, 'case')}."),
             seating=replace(seating, only=()),
             policy=Policy(),
             task=task,
@@ -129,7 +130,7 @@ class Backtest(Mode[BacktestOptions, Result]):
         ]
         return paragraphs(
             listed("Cases", (report.case_line(case) for case in planned.cases if case.fixed_by)),
-            listed("Commits that nobody had to fix", (report.case_line(c) for c in planned.cases if not c.fixed_by)),
+            listed(report.QUIET, (report.case_line(c) for c in planned.cases if not c.fixed_by)),
             listed("Calls", calls),
         )
 
@@ -216,6 +217,7 @@ class _Run:
         self._seats = turn.session.header().active
         named = [members.parse_one(task.judge)] if task.judge else []
         self._judges = named or list(dict.fromkeys(seat.member for seat in self._seats))
+        self._skipped: dict[str, str] = {}
         self._out: set[str] = set()  # the members that another call would not help
 
     @property
@@ -223,7 +225,7 @@ class _Run:
         return [*self._earlier, *self._turn.stored.answers]
 
     async def report(self) -> scores.Backtest:
-        backtest = await in_thread(partial(scores.tally, self._task.cases, self._seats, self._answers))
+        backtest = await in_thread(partial(scores.tally, self._task.cases, self._seats, self._answers, self._skipped))
         self._turn.report(Result(backtest=backtest))
         return backtest
 
@@ -247,13 +249,16 @@ class _Run:
                 self._note_failures(await self._turn.ask(calls, limit=DEFAULT_JOBS))
             await self._judge(case, replay)
         except ResearchKitError as error:
-            self._turn.notice(f"{case.commit[:12]} cannot be replayed. {error}")
+            self._skipped[case.commit] = str(error)
         return True
 
     async def _judge(self, case: Case, replay: Replay) -> None:
-        findings = Record(case, self._answers).to_judge(self._seats)
+        record = Record(case, self._answers)
+        findings = record.to_judge(self._seats)
         for part, judge in enumerate(self._able(self._judges) if findings is not None else (), 1):
-            call = await in_thread(partial(replay.call_to_judge, judge, findings or [], part=part))
+            call = await in_thread(
+                partial(replay.call_to_judge, judge, findings or [], part=part, is_fair=bool(record.is_fair))
+            )
             (answer,) = await self._turn.ask([call])
             if answer.status == "answered":
                 return

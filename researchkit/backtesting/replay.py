@@ -79,7 +79,7 @@ class Replay:
         for file in prepared.materials.values():
             file.close()
         if not prepared.agenda.tasks:
-            raise ResearchKitError("It has nothing that a review would read.", "Leave it out.")
+            raise ResearchKitError("It has nothing that a review would read.")
         self._agenda = prepared.agenda
         self._policy = finders.policy_for(prepared.agenda, prepared.frozen.model_copy(update={"is_sealed": True}))
 
@@ -102,8 +102,8 @@ class Replay:
             for part in parts
         ]
 
-    def call_to_judge(self, judge: Member, findings: list[ReplayedFinding], *, part: int) -> Call:
-        """It blocks."""
+    def call_to_judge(self, judge: Member, findings: list[ReplayedFinding], *, part: int, is_fair: bool) -> Call:
+        """It blocks. `is_fair` says that an earlier judge has found so."""
 
         def objection(text: str) -> str | None:
             try:
@@ -111,7 +111,9 @@ class Replay:
             except ValueError as error:
                 return str(error)
             missing = {finding.id for finding in findings} - {match.id for match in judgment.matches}
-            return f"`matches` has no entry for {sorted(missing)}" if missing and judgment.is_fair else None
+            return (
+                f"`matches` has no entry for {sorted(missing)}" if missing and (is_fair or judgment.is_fair) else None
+            )
 
         text = prompt(
             "backtest-judge",
@@ -136,7 +138,8 @@ def _shown(git: Git, commit: str) -> str:
     span = of_commits(git, commit)
     tree = Tree(git.folder, Secrets.of([git.folder], load_settings()))
     files = sorted(changed_files(tree, git, span), key=lambda file: file.is_generated)
-    return "\n".join([commit_messages(git, span), *(file.patch for file in files if not file.omission)])
+    patches = [f"[{file.name} is not shown: {file.omission.value}.]" if file.omission else file.patch for file in files]
+    return "\n".join([commit_messages(git, span), *patches])
 
 
 def _judging(case: Case) -> str:

@@ -14,16 +14,18 @@ from researchkit.sessions.model import Answer, Seat, Stored, Usage
 
 FEWEST_CASES = 8  # for a recommendation, and so is this many catches:
 FEWEST_CATCHES = 3
+LEFT_OUT = ("unfair", "skipped")
 _Z = 1.96
 
 
 class Outcome(Case):
-    status: Literal["counted", "unfair", "unfinished"]
+    status: Literal["counted", "unfair", "skipped", "unfinished"]
     reviewed_by: list[str]  # the seats that count in it
     caught_by: list[str]
     failures: dict[str, str]  # why each of the others does not
     defect: str | None = None
     why_unfair: str | None = None
+    why_skipped: str | None = None
     judge: str | None = None
     findings: list[ReplayedFinding]
 
@@ -78,8 +80,13 @@ class _Row(NamedTuple):
     reviews: dict[str, Reviewed]  # of the seats that count
 
 
-def tally(cases: Sequence[Case], seats: Sequence[Seat], answers: Sequence[Answer]) -> Backtest:
+def tally(cases: Sequence[Case], seats: Sequence[Seat], answers: Sequence[Answer], skipped: dict[str, str]) -> Backtest:
+    """`skipped` says why, for each commit that cannot be replayed."""
     rows = [_row(case, seats, Record(case, answers)) for case in cases]
+    for outcome, _ in rows:
+        if outcome.commit in skipped and outcome.status == "unfinished":
+            outcome.status = "skipped"
+            outcome.why_skipped = skipped[outcome.commit]
     names = [seat.seat for seat in seats]
     panels = [list(panel) for size in range(1, len(names) + 1) for panel in combinations(names, size)]
     families = {answer.seat: answer.family for answer in answers if answer.status == "answered"}
@@ -90,7 +97,7 @@ def tally(cases: Sequence[Case], seats: Sequence[Seat], answers: Sequence[Answer
         scores=[_score(panel, rows) for panel in panels],
         rematches=_rematches(seats, families, rows),
         recommendation=_recommendation(seats, panels, rows),
-        is_complete=all(row.outcome.status == "unfair" or len(row.reviews) == len(seats) for row in rows),
+        is_complete=all(row.outcome.status in LEFT_OUT or len(row.reviews) == len(seats) for row in rows),
     )
 
 

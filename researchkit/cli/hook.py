@@ -149,7 +149,13 @@ def _answer(name: str) -> None:
 
 def _reply(name: str, moment: Moment) -> Reply | None:
     folder = project_dir(moment.cwd)
-    switch = switches.load().at(folder)
+    saved = switches.load()
+    if saved == switches.Switches():
+        return None
+    began_in = memories.folder_of(moment.session_id) if name == "stop" else None
+    if began_in and switches.project_key(began_in) != switches.project_key(folder):  # its shell has wandered off
+        folder = began_in
+    switch = saved.at(folder)
     is_due = "plan" in switch.on if name == "plan" else "stop" in switch.on and switches.is_in_a_repository(folder)
     if not is_due:
         return None
@@ -159,6 +165,7 @@ def _reply(name: str, moment: Moment) -> Reply | None:
     memory = memories.load(conversation)
     try:
         if name == "start":
+            memories.note_folder(moment.session_id, folder)
             edits.start(folder, memory)
             return None
         return (plans.present if name == "plan" else edits.stop)(moment, folder, switch, memory)

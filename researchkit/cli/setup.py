@@ -16,6 +16,7 @@ from researchkit.drill.demo import run_demo
 from researchkit.errors import ResearchKitError
 from researchkit.setup import plugin
 from researchkit.setup.doctor import examine
+from researchkit.setup.files import FileChange
 from researchkit.setup.git_hook import GitHook
 from researchkit.setup.hosts import agent_hosts, present_hosts
 from researchkit.setup.install import Installation
@@ -171,8 +172,7 @@ def install(
         plan.apply()
 
     if as_json:
-        changes = [{"path": str(change.path), "action": change.action} for change in plan.changes]
-        streams.out_json({"applied": approved, "changes": changes, "notices": plan.notices})
+        streams.out_json({"applied": approved, "changes": _listed(plan.changes), "notices": plan.notices})
     elif approved and git_hook and not remove:
         streams.err("Each push is now reviewed, which spends your quota. `git push --no-verify` skips that.")
     elif approved:
@@ -186,21 +186,28 @@ def _install_plugin(hosts: tuple[str, ...], *, remove: bool, dry_run: bool, yes:
         raise ResearchKitError("None of claude, codex and gemini is on the PATH.", "Run: researchkit install --user")
     commands = plugin.commands(names, remove=remove)
     lines = [shlex.join(command) for command in commands]
+    replaced = None if remove else Installation(None, names, remove=False, instructions=False, with_plugin=True)
+    changes = replaced.changes if replaced else []
     if not as_json:
-        streams.out("\n".join(lines) or "Nothing to run.")
-    approved = not dry_run and (yes or not commands or _confirmed())
-    if approved:
-        for command in commands:
-            plugin.run(command)
-    if approved and not remove:
-        replaced = Installation(None, names, remove=False, instructions=False)
+        streams.out("\n".join([*lines, reports.describe(changes)] if changes or not lines else lines))
+    approved = bool(commands or changes) and not dry_run and (yes or _confirmed())
+    for command in commands if approved else ():
+        plugin.run(command)
+    if approved and replaced:
+        replaced = Installation(None, names, remove=False, instructions=False)  # a host may have edited the same file
         replaced.apply()
-        if replaced.changes:
-            streams.err(f"To go with the plugin:\n{reports.describe(replaced.changes)}")
-        streams.err("Done. Restart your agent. Its hooks stay off until you run `researchkit hook on`.")
+    notices = replaced.notices if replaced else []
+    for notice in notices:
+        streams.err(notice)
     if as_json:
-        streams.out_json({"applied": approved, "commands": lines})
-    return 0
+        streams.out_json({"applied": approved, "commands": lines, "changes": _listed(changes), "notices": notices})
+    elif approved:
+        streams.err("Removed." if remove else "Done. Restart your agent. `researchkit hook on` turns its hooks on.")
+    return 1 if replaced and replaced.failed else 0
+
+
+def _listed(changes: list[FileChange]) -> list[dict[str, str]]:
+    return [{"path": str(change.path), "action": change.action} for change in changes]
 
 
 def _hosts_to_offer(project: Path | None) -> tuple[str, ...]:

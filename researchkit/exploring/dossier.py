@@ -30,6 +30,7 @@ class Dossier:
         self.sources = [] if earlier.claims is None else earlier.sources or []
         self.answers: list[Answer] = []  # of this turn
         self.result = Result()  # its other fields
+        self._spellings: dict[str, list[str]] = {}  # of each source's address
         self.earlier_verdict = earlier.verdict
 
     def snapshot(self) -> Result:
@@ -73,13 +74,18 @@ class Dossier:
         if source is None:
             source = Source(url=url, cited_by=[])
             self.sources.append(source)
+        self._spellings.setdefault(source.url, [source.url]).append(url)
         return source
 
     def to_fetch(self) -> list[str]:
-        """Each member's first page comes before anybody's second, so that none takes all the room."""
+        """Each member's first page comes before anybody's second, so that none takes all the room.
+
+        Where an address has failed, it gives another member's spelling of it.
+        """
         by_seat: dict[str, list[str]] = {}
         for source in self.sources:
-            by_seat.setdefault(source.cited_by[0], []).append(source.url)
+            untried = self.shelf.missing(self._spellings.get(source.url, [source.url]))
+            by_seat.setdefault(source.cited_by[0], []).extend(untried[:1])
         return self.shelf.missing(url for row in zip_longest(*by_seat.values()) for url in row if url)
 
     def compare(self) -> list[Passage]:
@@ -96,7 +102,7 @@ class Dossier:
             claims = by_page.get(source.url, [])
             for claim in claims:
                 claim.source = source.number
-            passages += _held_against(page, [claim for claim in claims if claim.status in OPEN])
+            passages += _held_against(page, [claim for claim in claims if claim.status in (*OPEN, "dead")])
         return sorted(passages, key=lambda passage: passage.claim.id)
 
     def _describe(self, source: Source, page: Page | None) -> None:
@@ -104,7 +110,7 @@ class Dossier:
             source.title = page.title
             source.status = page.status
             source.problem = page.problem
-            source.redirects_to = page.url if pages.identity(page.url) != pages.identity(source.url) else None
+            source.redirects_to = page.url if page.url != source.url else None
         if source.number:
             return
         numbered = [each for each in self.sources if each.number and not each.copy_of]

@@ -208,7 +208,7 @@ async def _search(turn: RunningTurn, dossier: Dossier, calls: list[Call], *, quo
     await turn.ask(calls, quorum=quorum, on_answer=take)
     if len(dossier.answers) == known:
         return
-    if urls := dossier.to_fetch():
+    while urls := dossier.to_fetch():
         turn.notice(f"Opening {counted(len(urls), 'page')}.")
         await dossier.shelf.fetch(urls)
     passages = await in_thread(dossier.compare)

@@ -1,5 +1,6 @@
 """The pages that members cite. Each is fetched once for a session, which keeps its text."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Iterable
@@ -29,8 +30,10 @@ _SECONDS_IN_ALL = 60  # for one page, with the reading of its text
 _GONE = (404, 410)
 _TRACKING = re.compile(r"utm_.*|fbclid|gclid|ref_src")
 _SHINGLE = 5  # words
-_SHARED_BY_A_COPY = 0.8  # of the shorter text's shingles
-_SHORTEST_PROSE = 50  # characters of a line. Shorter ones are menus, which all the pages of a site share.
+_SHARED_PROSE = 0.8  # by a copy, of the shorter page's
+_SHARED = 0.5  # likewise, of all its text
+_FEWEST_SHINGLES = 25  # one shared sentence makes no copy
+_SHORTEST_PROSE = 50  # characters of a line. Shorter ones are menus and cells.
 
 
 class Page(Stored):
@@ -43,15 +46,28 @@ class Page(Stored):
 
     @cached_property
     def shingles(self) -> set[int]:
-        prose = "\n".join(line for line in self.text.split("\n") if len(line.strip()) >= _SHORTEST_PROSE)
-        words = [token for token, _ in quotations.tokens(prose or self.text)]
-        return {hash(tuple(words[at : at + _SHINGLE])) for at in range(max(len(words) - _SHINGLE, 0) + 1)}
+        return _shingles(self.text)
+
+    @cached_property
+    def prose(self) -> set[int]:
+        return _shingles("\n".join(line for line in self.text.split("\n") if len(line.strip()) >= _SHORTEST_PROSE))
 
     def is_a_copy_of(self, other: "Page") -> bool:
+        """The pages of a site share their menus, and a page of tables may have no prose but the footer."""
         if self.problem or other.problem:  # two paywalls say the same, of different articles
             return self.status == other.status == "read" and self.url == other.url
-        shared = len(self.shingles & other.shingles)
-        return shared >= _SHARED_BY_A_COPY * min(len(self.shingles), len(other.shingles))
+        if self.shingles == other.shingles:
+            return True
+        return _overlap(self.prose, other.prose) >= _SHARED_PROSE and _overlap(self.shingles, other.shingles) >= _SHARED
+
+
+def _shingles(text: str) -> set[int]:
+    words = [token for token, _ in quotations.tokens(text)]
+    return {hash(tuple(words[at : at + _SHINGLE])) for at in range(max(len(words) - _SHINGLE, 0) + 1)}
+
+
+def _overlap(one: set[int], other: set[int]) -> float:
+    return len(one & other) / max(min(len(one), len(other)), _FEWEST_SHINGLES)
 
 
 def tidied(url: str) -> str:
@@ -80,16 +96,18 @@ class Shelf:
         self._pages: dict[str, Page] = {}
         self._room = MOST_PAGES
 
-    def _file(self, url: str) -> Path:
-        return self._folder / f"{hashlib.sha256(identity(url).encode()).hexdigest()[:24]}.json"
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
 
     def get(self, url: str) -> Page | None:
-        if identity(url) not in self._pages:
-            try:
-                self._pages[identity(url)] = Page.model_validate_json(self._file(url).read_bytes())
-            except (OSError, ValueError):
-                return None
-        return self._pages[identity(url)]
+        """A page that was read serves for every spelling of its address, and a failure only for its own."""
+        for key in (identity(url), f"failed {url}"):
+            if key not in self._pages:
+                with contextlib.suppress(OSError, ValueError):
+                    self._pages[key] = Page.model_validate_json(self._file(key).read_bytes())
+            if key in self._pages:
+                return self._pages[key]
+        return None
 
     def missing(self, urls: Iterable[str]) -> list[str]:
         """As many of them as this turn may still fetch."""
@@ -103,17 +121,18 @@ class Shelf:
             async with limiter:
                 page, lasts = await self._opened(url)
             for name in (url, page.url):
-                self._pages[identity(name)] = page
+                key = identity(name) if page.status == "read" else f"failed {name}"
+                self._pages[key] = page
                 if lasts:
-                    await in_thread(partial(self._keep, name, page))
+                    await in_thread(partial(self._keep, key, page))
 
         async with anyio.create_task_group() as tasks:
             for url in urls:
                 tasks.start_soon(one, url)
 
-    def _keep(self, url: str, page: Page) -> None:
+    def _keep(self, key: str, page: Page) -> None:
         private.make_dir(self._folder)
-        private.write(self._file(url), page.model_dump_json(), durable=False)
+        private.write(self._file(key), page.model_dump_json(), durable=False)
 
     async def _opened(self, url: str) -> tuple[Page, bool]:
         """With whether that is final. A later turn tries again where no server answered."""

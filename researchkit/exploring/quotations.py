@@ -4,6 +4,7 @@ import html
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import regex
@@ -16,9 +17,11 @@ _WORD = rf"[[\p{{L}}\p{{M}}\u00ad]--[{_UNSPACED}]]+|[{_UNSPACED}]"
 _SIGN = r"[%\p{Sc}\p{No}<>=+\u00b1\u2264\u2265\u2260]|!(?==)"
 _TOKEN = regex.compile(rf"(?V1)(?P<number>{_NUMBER}|\p{{No}})|{_WORD}|{_SIGN}")
 _MARKUP = r"\]\([^()\s]*(?:\([^()\s]*\))?[^()\s]*\)|</?[a-zA-Z][^<>\n]{0,200}>|(?m:^[ \t]*[>+] )"
-_FOOTNOTE = r"\[(?:Page )?\d{1,4}\]"
+_FOOTNOTE = r"\[(?:(?:Page|note) )?(?:\d{1,4}|[a-z]|citation needed)\]"
+_SPACE_IN_A_NUMBER = regex.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")  # or between two of them
 _OMISSION = regex.compile(r"\[?(?:\.\s?\.\s?\.|\u2026)\]?")
 _LONGEST_OMISSION = 600  # characters
+_MOST_TRIED = 50  # places of the piece before one
 _SHORTEST_PIECE = 4  # words on each side of one
 
 
@@ -74,10 +77,10 @@ class _Index:
         pieces = [piece for piece in _OMISSION.split(quote) if squeezed(piece)]
         if len(pieces) < 2 or any(len(list(tokens(piece))) < _SHORTEST_PIECE for piece in pieces):
             return None
-        span = next(self.places(squeezed(pieces[0])), None)
+        spans = list(islice(self.places(squeezed(pieces[0])), _MOST_TRIED))
         for piece in pieces[1:]:
-            span = span and self._extended(span, squeezed(piece))
-        return span
+            spans = [longer for span in spans if (longer := self._extended(span, squeezed(piece)))]
+        return next(iter(spans), None)
 
     def _extended(self, span: Span, piece: str) -> Span | None:
         near = (each for each in self.places(piece) if 0 <= each.start - span.end <= _LONGEST_OMISSION)
@@ -95,4 +98,6 @@ class Quotable:
 
     def find(self, quote: str) -> Span | None:
         bare = html.unescape(regex.sub(_MARKUP, " ", quote))
-        return self._as_it_is.find(quote) or self._as_it_is.find(bare) or self._without_marks.find(bare)
+        spellings = dict.fromkeys([quote, bare, *(_SPACE_IN_A_NUMBER.sub(space, bare) for space in " \u00a0")])
+        as_it_is = next(filter(None, map(self._as_it_is.find, spellings)), None)
+        return as_it_is or next(filter(None, map(self._without_marks.find, spellings)), None)

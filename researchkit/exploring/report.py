@@ -96,7 +96,7 @@ class _Report:
             source = self._originals.get(number)
             return _link(f"[{number}]", source.address) if source else f"[{number}]"
 
-        return with_citations(as_written(markdown), link)
+        return with_citations(as_written(re.sub(r"!(?=\[\d)", "! ", markdown)), link)  # or it would be an image
 
     def of_this_turn(self, statuses: tuple[Status, ...], turn: Turn) -> list[str]:
         claims = self.having(*statuses)

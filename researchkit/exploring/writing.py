@@ -18,7 +18,7 @@ from researchkit.sessions.model import Policy
 from researchkit.text.markdown import CODE_SPAN, in_prose
 from researchkit.text.wording import cut, one_line
 
-_CITATION = re.compile(rf"{CODE_SPAN}|\[(?P<numbers>\d{{1,3}}(?:, ?\d{{1,3}})*)\]")
+_CITATION = re.compile(rf"{CODE_SPAN}|(?<![A-Za-z_])\[(?P<numbers>\d{{1,3}}(?:, ?\d{{1,3}})*)\]")
 _MOST_SHOWN = 150  # claims of each kind, the newest
 
 

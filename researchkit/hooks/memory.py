@@ -13,9 +13,15 @@ from researchkit.config.paths import cache_dir
 _KEPT_FOR = 30 * 24 * 3600  # seconds
 
 
+class Checkout(BaseModel):
+    tree: str  # of the working files. To stage or commit an edit does not change it.
+    uncommitted: str  # a digest. To pull or switch branch does not change it.
+    moves: int  # entries in HEAD's reflog
+
+
 class Memory(BaseModel):
-    tree: str | None = None  # the working tree before the agent's edits
-    commit: str | None = None  # what was checked out then
+    before: Checkout | None = None  # the agent's next edits
+    moves_at_the_start: int | None = None  # of the request
     is_at_work: bool = False  # it has begun on a request, and has not been let go since
     request: str | None = None
     sent_back: int = 0  # times, for that request
@@ -36,6 +42,19 @@ def digest(text: str) -> str:
 
 def file_of(conversation: str, name: str = "json") -> Path:
     return private.make_dir(cache_dir() / "hooks") / f"{digest(conversation)}.{name}"
+
+
+def note_folder(conversation: str, folder: Path) -> None:
+    private.write(file_of(conversation, "folder"), str(folder), durable=False)
+
+
+def folder_of(conversation: str) -> Path | None:
+    """In which its newest request began, if that is still there."""
+    try:
+        folder = Path(file_of(conversation, "folder").read_text(encoding="utf-8"))
+    except OSError:
+        return None
+    return folder if folder.is_dir() else None
 
 
 def load(conversation: str) -> Memory:

@@ -29,7 +29,7 @@ def present(moment: Moment, folder: Path, switch: Switch, memory: Memory) -> Rep
         return None
 
     project = repository_root(folder) if is_in_a_repository(folder) else folder
-    found = opinion.ask(ReviewOptions(cwd=project, files=(_file_of(moment),)), switch, moment.family)
+    found = opinion.ask(ReviewOptions(cwd=project, files=(_file_of(moment),), fresh=True), switch, moment.family)
     if found is None:
         return None
     if not found.grave or memory.plans_sent_back >= MOST_SENT_BACK:

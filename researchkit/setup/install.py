@@ -31,10 +31,13 @@ _OWN_VARIABLES = (
 
 
 class Installation:
-    """`project` is None for the user's own config."""
+    """`project` is None for the user's own config. `with_plugin` plans as if these hosts had the plugin already."""
 
-    def __init__(self, project: Path | None, names: Sequence[str], *, remove: bool, instructions: bool) -> None:
+    def __init__(
+        self, project: Path | None, names: Sequence[str], *, remove: bool, instructions: bool, with_plugin: bool = False
+    ) -> None:
         self._project = project
+        self._getting_the_plugin = [agent_hosts()[name] for name in names if with_plugin]
         self._scope = ConfigFiles(project)
         self._remove = remove
         self._changes: dict[Path, FileChange] = {}
@@ -90,7 +93,7 @@ class Installation:
 
     def _has_plugin(self, host: AgentHost) -> bool:
         """A project's files are for the whole team, so one person's plugin does not replace them."""
-        return self._project is None and plugin.is_in(host)
+        return self._project is None and (host in self._getting_the_plugin or plugin.is_in(host))
 
     def _places(self, host: AgentHost) -> Places:
         places = host.places(self._project)

@@ -23,16 +23,19 @@ def hosts_on_the_path() -> list[str]:
 
 def is_in(host: AgentHost) -> bool:
     """Whether the user has it enabled there."""
+    return bool(_setting(host))
+
+
+def _setting(host: AgentHost) -> object:
+    """None where it is not installed."""
     path = host.places(None).plugins
-    if path is None:
-        return False
     try:
-        found: Any = host_config.parse(host, ConfigFiles(None).read_text(path))
+        found: Any = host_config.parse(host, ConfigFiles(None).read_text(path)) if path else None
         for key in host.plugin_keys:
             found = found[key]
     except (OSError, ValueError, LookupError, TypeError):
-        return False
-    return bool(found)
+        return None
+    return found
 
 
 def commands(names: Sequence[str], *, remove: bool) -> list[list[str]]:
@@ -43,8 +46,10 @@ def commands(names: Sequence[str], *, remove: bool) -> list[list[str]]:
         if name not in hosts_on_the_path():
             why = "is not on the PATH" if host.plugin_keys else "has no plugins"
             raise ResearchKitError(f"{name} {why}.", f"Run: researchkit install --user --host {name}")
-        if is_in(host) == remove:
-            lines += host.removes_plugin if remove else host.installs_plugin
+        if remove and _setting(host) is not None:
+            lines += host.removes_plugin
+        elif not remove and not is_in(host):
+            lines += host.installs_plugin
     return [[word.format(folder=plugin_dir()) for word in line.split()] for line in lines]
 
 

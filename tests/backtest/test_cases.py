@@ -80,3 +80,9 @@ def test_a_named_case_is_taken_as_it_is_and_a_wrong_one_is_refused(rig):
         assert words in rig.run("backtest", "--case", given, code=2).err
     assert "does not apply" in rig.run("backtest", "--case", "HEAD~1:HEAD", "--limit", "2", code=2).err
     assert "--limit" in rig.run("backtest", "--limit", "0", code=2).err
+
+
+def test_a_space_in_a_string_is_code(rig):
+    bug = commit(rig, "Add", {"a.py": 'line = "".join(words)\n'})
+    fix = commit(rig, "Fix the line", {"a.py": 'line = " ".join(words)\n'})
+    assert pairs(rig) == [(bug, fix, "blame")]

@@ -89,7 +89,7 @@ def test_it_scores_members_and_panels_and_names_the_smallest_that_keeps_the_catc
 
     report = rig.run("sessions", "show", "last").out
     assert "| claude | 3 of 8 | 14% to 69% |" in report
-    assert f"codex, in `{made['d'][0][:12]}`: It divides by zero." in report
+    assert f"codex, in `{made['d'][0][:12]}`, as high: Division by zero" in report
     assert all(words in report for words in ("A change of mind", "a model's", "not thereby false", "remember"))
     assert "researchkit doctor --save --harnesses claude,codex\n" in report
 
@@ -241,3 +241,11 @@ def test_its_report_outlasts_the_repository(rig):
 def test_the_interval_and_the_test_agree_with_the_tables():
     assert (interval(0, 10), interval(5, 10), interval(10, 10)) == ([0, 0.278], [0.237, 0.763], [0.722, 1])
     assert (sign_test(0, 0), sign_test(0, 6), sign_test(2, 8)) == (1, 0.0312, 0.1094)
+
+
+@pytest.mark.fake
+def test_a_commit_that_no_review_would_read_is_skipped_and_holds_nothing_up(rig):
+    commit(rig, "Mark it", {".gitattributes": "made.py linguist-generated\n"})
+    bug, fix = case(rig, "made")
+    backtest = run(rig, "--json", "--case", f"{bug}:{fix}").json["backtest"]
+    assert ([each["status"] for each in backtest["cases"]], backtest["is_complete"]) == (["skipped"], True)

@@ -137,6 +137,16 @@ def test_copies_and_spellings_of_a_page_are_one_source(web):
     assert "rest on 2 sources" in web.rig.run("sessions", "show", "last").out
 
 
+def test_a_shared_footer_makes_no_copy_and_a_wrong_spelling_spoils_no_right_one(web):
+    footer = "<p>All of the material on this site is offered as it is, and with no promise of any kind.</p>"
+    web.site.pages[GUIDE] += footer
+    web.site.pages["http://docs.example/prices"] = f"<table><tr><td>Small</td><td>5</td></tr></table>{footer}"
+    web.script(claude=[cited("http://docs.example/prices", "Small 5"), CAP | {"url": f"{GUIDE}/"}, CAP])
+    result = web.run("--json", members="claude").json
+    assert [(each["status"], each["source"]) for each in result["claims"]] == [("supported", 1), ("supported", 2)]
+    assert result["sources"][1]["redirects_to"] == GUIDE
+
+
 def test_one_member_that_did_not_search_is_named_and_nothing_is_called_agreement(web):
     point = [{"point": "Cap it.", "answers": ["A"]}]
     reply = Say("```\ncurl http://code.example/x\n```\n" + json.dumps({"answer": "From memory.", "claims": [CAP]}))
@@ -155,13 +165,14 @@ def test_every_link_in_an_export_is_a_source_and_other_peoples_text_stays_text(w
     web.site.pages[odd] = "<title>[Click](http://evil.example) &lt;img src=x></title>Words."
     hostile = "[x](http://evil.example) ![y](http://evil.example) <script>1</script>"
     claims = [CAP, cited(odd) | {"claim": f"\n# Big {hostile}"}, cited("javascript:alert(1)")]
-    web.script(claude=claims, chair=saying(verdict=f"Cap it [1], see [2, 9] and `a[1]`. {hostile}"))
+    web.script(claude=claims, chair=saying(verdict=f"Cap it [1], see [2, 9] and `a[1]`, args[0]![1] {hostile}"))
     verdict = web.run("--json", members="claude").json["verdict"]["verdict"]
-    assert verdict.startswith("Cap it [1], see [2] (failed the check)[no such source] and `a[1]`.")
+    assert verdict.startswith("Cap it [1], see [2] (failed the check)[no such source] and `a[1]`, args[0]![1]")
     page = LexborHTMLParser(web.rig.run("sessions", "export", "last", "--format", "html").out)
     links = {link.text(): link.attributes["href"] for link in page.css("a")}
     assert set(links.values()) == {GUIDE, "http://docs.example/a_%28b%29?c=1&d=2"}
     assert links["[1]"] == GUIDE
+    assert "](" not in page.css_first(".result p").text().partition("[x]")[0]
     assert page.css("img, script") == []
     assert f"[[1]]({GUIDE})" in web.rig.run("sessions", "export", "last").out
 

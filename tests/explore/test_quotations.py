@@ -32,6 +32,13 @@ def is_found(page, quote):
         ("\u91cd\u8bd5\u4e0a\u9650\u662f30\u79d2\u3002", "\u4e0a\u9650\u662f 30 \u79d2"),
         ("See [the guide](http://a.example/g) for more", "See the guide for more"),
         ("It takes 10<sup>3</sup> tries", "It takes 10\u00b3 tries"),
+        ("Up to 10&nbsp;000 calls[a] a day[note 1] here", "Up to 10 000 calls a day here"),
+        ("Up to 10 000 calls", "Up to 10\u202f000 calls"),
+        pytest.param(
+            "It is the cap" + " x" * 400 + " It is the cap, say, of all the calls",
+            "It is the cap ... of all the calls",
+            id="twice",
+        ),
     ],
 )
 def test_spacing_markup_and_typography_are_forgiven(page, quote):

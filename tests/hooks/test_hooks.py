@@ -1,6 +1,7 @@
 """The hooks, given what a host would send. The agent is codex, and its reviewer is a stand-in for claude."""
 
 import json
+import shutil
 import threading
 
 import pytest
@@ -182,11 +183,34 @@ def test_with_only_its_own_family_the_user_is_told_so(rig, agent):
     assert "own family" in agent.stop(model="claude-opus-5-6")["systemMessage"]
 
 
-def test_commits_that_it_makes_on_the_only_branch_are_reviewed(rig, agent):
+@pytest.mark.parametrize("how", ["commit", "amend", "push", "first commit"])
+def test_what_it_commits_to_the_default_branch_is_reviewed(rig, agent, how):
     rig.git("branch", "-M", "main")
+    if how == "first commit":
+        shutil.rmtree(rig.project / ".git")
+        rig.git("init")
+    agent.stop()
+    agent.begin()
     agent.edit(SHOP.replace("users", "people"))
-    rig.commit()
-    assert agent.stop()["decision"] == "block"
+    rig.git("add", "-A")
+    rig.git("commit", "-m", "Work", *["--amend"] * (how == "amend"))
+    if how == "push":
+        rig.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    assert [agent.stop().get("decision") for _ in range(3)] == ["block", "block", None]
+
+
+def test_to_switch_branch_or_folder_is_no_edit_and_hides_none(rig, agent):
+    rig.run("hook", "on", "--user")
+    other = rig.root / "other"
+    rig.git("clone", rig.project, other)
+    put(other / "shop.py", "theirs = 1\n")
+    for branch in ("main", "work"):
+        agent.begin()
+        rig.git("checkout", branch)
+        assert (agent.stop(cwd=str(other)), rig.server.requests) == (None, [])
+    agent.begin()
+    agent.edit()
+    assert agent.stop(cwd=str(other))["decision"] == "block"
 
 
 def test_a_reviewer_that_fails_does_not_hold_the_agent(rig, agent, panel):
@@ -247,7 +271,8 @@ def test_a_plan_is_sent_back_once_and_never_approved_for_the_user(rig, agent, pa
     assert (agent.present(PLAN), len(rig.server.requests)) == (None, calls)
 
     agent.begin()
-    assert "hookSpecificOutput" in agent.present("# Another\n\nDrop it all.\n")
+    panel.script([found("Nothing is kept", 3, path="plan.md")])
+    assert OUT_OF_ORDER["title"] not in agent.present("# Another\n\nDrop it all.\n")["systemMessage"]
 
 
 def test_a_sound_plan_goes_to_the_user(agent, panel):

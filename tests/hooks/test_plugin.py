@@ -171,15 +171,19 @@ def test_the_plugin_replaces_what_an_install_for_the_user_wrote(rig):
     rig.run("install", "--yes", "--user", "--host", "claude", "--host", "codex", "--host", "cursor")
     for host in ("claude", "codex"):
         install(rig, host)
-    assert rig.run("install", "--plugin", "--host", "claude", "--host", "codex").out == "Nothing to run.\n"
+    both = ("install", "--plugin", "--host", "claude", "--host", "codex")
+    assert "council/SKILL.md" in rig.run(*both, code=2).out
+    assert (rig.home / ".claude/skills").exists()
+    rig.run(*both, "--yes")
     assert list(json.loads((rig.home / ".claude/.claude.json").read_text())["mcpServers"]) == ["critic"]
     assert "mcp_servers.researchkit" not in (rig.home / ".codex/config.toml").read_text()
     assert not (rig.home / ".claude/skills").exists()
     assert (rig.home / ".agents/skills/council").exists()  # Cursor still reads them
 
-    rig.run("install", "--plugin", "--remove", "--yes", "--host", "claude", "--host", "codex")
+    rig.run("plugin", "disable", "researchkit@researchkit", program="claude")
+    assert "claude plugin uninstall" in rig.run(*both, "--remove", "--yes").out
     planned = rig.run("install", "--plugin", "--dry-run").out
-    assert [line.split()[0] for line in planned.splitlines()] == ["claude", "claude", "codex", "codex", "gemini"]
+    assert [line.split()[0] for line in planned.splitlines()[:5]] == ["claude", "claude", "codex", "codex", "gemini"]
 
 
 def test_claude_finds_the_manifests_valid(rig):
