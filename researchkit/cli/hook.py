@@ -110,7 +110,7 @@ def _describe(switch: Switch, where: str) -> None:
         whom = ", ".join(lacking) or "your agent"
         streams.out(f"The hooks come with the plugin. To use them in {whom}, run: researchkit install --plugin")
     if "codex" in ready:
-        streams.out("Codex runs a plugin's hooks only once you have accepted them: open it, and see /hooks.")
+        streams.out("Codex runs a plugin's hooks only once you trust them. It asks when you next open it.")
 
 
 @hook.command()

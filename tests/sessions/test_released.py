@@ -16,6 +16,7 @@ EVERY_SESSION = [
     *(("0.1.0", name) for name in IN_BOTH),
     *(("0.2.0", name) for name in (*IN_BOTH, "verdict", "report", "review")),
 ]
+OF_FORMAT_2 = [("0.3.0", name) for name in (*IN_BOTH, "review", "backtest")]
 
 
 class Release:
@@ -47,7 +48,7 @@ def without_new_fields(now, then):
     return now
 
 
-@pytest.mark.parametrize(("version", "name"), EVERY_SESSION)
+@pytest.mark.parametrize(("version", "name"), [*EVERY_SESSION, *OF_FORMAT_2])
 def test_it_gives_the_data_that_the_release_gave_and_is_not_rewritten(rig, version, name):
     then = Release(rig, version).printed(name)
     session = then["session_id"]
@@ -58,6 +59,8 @@ def test_it_gives_the_data_that_the_release_gave_and_is_not_rewritten(rig, versi
 
     shown = rig.run("sessions", "show", session, "-v").out
     texts = [text for turn in then["turns"] for text in (turn["question"], *(each["text"] for each in turn["answers"]))]
+    if (version, name) == ("0.3.0", "explore"):  # its answers are shown in words
+        texts = [claim["claim"] for claim in then["turns"][0]["claims"]]
     assert [text for text in texts if text not in shown and "nowhere.py" not in text] == []
     assert "could not lay this out" not in shown
     assert contents(rig, "**/*") == before
