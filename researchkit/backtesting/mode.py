@@ -199,7 +199,10 @@ def _found(git: Git, limit: int, since: str | None) -> tuple[list[Case], list[st
     if len(found) < limit:
         where = f"in {cases.SECONDS} s of looking" if miner.ran_out_of_time else "in this history"
         notices.append(f"Found only {counted(len(found), 'case')} {where}.")
-    return [*found, *miner.quiet(found, math.ceil(len(found) / _CASES_PER_QUIET_COMMIT))], notices
+    quiet = miner.quiet(found, math.ceil(len(found) / _CASES_PER_QUIET_COMMIT))
+    if not quiet:
+        notices.append("No commit was found whose code all still stands, so the noise is not measured.")
+    return [*found, *quiet], notices
 
 
 def _parts_of(git: Git, commit: str) -> int:

@@ -6,11 +6,12 @@ from urllib.parse import quote
 
 from researchkit.engine import replies
 from researchkit.exploring.claims import FAILED, OPEN, Claim, Findings, Result, Source, Status
-from researchkit.exploring.writing import with_citations, with_texts
+from researchkit.exploring.writing import WriteUp, with_citations, with_texts
 from researchkit.modes import verdicts
 from researchkit.modes.chairs import CHAIR
+from researchkit.modes.mode import aside
 from researchkit.sessions.model import Turn
-from researchkit.text.markdown import as_list, as_written, listed, plain, quoted
+from researchkit.text.markdown import as_list, as_written, joined, listed, plain, quoted
 from researchkit.text.wording import counted, paragraphs
 from researchkit.web.addresses import Refused, checked_url, looks_private
 
@@ -34,10 +35,12 @@ def render(result: Result, turn: Turn) -> str:
     report = _Report(result)
     return paragraphs(
         report.answer(),
+        aside(WriteUp, turn.in_round(CHAIR)),
         listed("Unanswered", map(report.linked, result.unanswered)),
         listed("What would settle it", map(report.linked, result.verdict.would_settle if result.verdict else ())),
         listed("Claims that failed the check", report.of_this_turn(FAILED, turn)),
         listed("Claims that could not be checked", report.of_this_turn(OPEN, turn)),
+        listed("Answers with no source, which nobody has checked", report.unsourced(turn)),
         "## Sources",
         report.sources(),
         quoted(report.notes(turn)),
@@ -103,6 +106,12 @@ class _Report:
         lines = [self.claim(claim) for claim in claims if claim.turn == turn.turn]
         earlier = len(claims) - len(lines)
         return [*lines, f"{earlier:,} from earlier turns, whose reports list them."] if earlier else lines
+
+    def unsourced(self, turn: Turn) -> list[str]:
+        """A member that failed is shown by itself, and so is each where there is no verdict."""
+        seats = [answer.seat for answer in turn.answered] if self._result.verdict else []
+        said = [each for each in self._result.summaries if each.seat in seats and not each.has_claims]
+        return [joined(f"{each.seat}:", " ", as_written(each.text)) for each in said]
 
     def answer(self) -> str:
         result = self._result

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
+from pydantic import BaseModel
+
 from researchkit.config import log
+from researchkit.engine import replies
 from researchkit.engine.plan import Plan
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import Kind, ResearchKitError, suggest
 from researchkit.modes.options import AskingOptions
 from researchkit.sessions.model import SEATS_ROUND, Answer, ModeData, Policy, Status, Stored, Turn
-from researchkit.text.markdown import fenced
+from researchkit.text.markdown import as_written, fenced, joined
 from researchkit.text.wording import paragraphs
 
 OptionsT = TypeVar("OptionsT", bound=AskingOptions)
@@ -146,6 +149,13 @@ class Mode(ABC, Generic[OptionsT, ResultT]):
 
 
 AnyMode = Mode[Any, Any]
+
+
+def aside(shape: type[BaseModel], answers: Iterable[Answer]) -> str | None:
+    """What the last of them that answered wrote beside its JSON."""
+    texts = [answer.text for answer in answers if answer.status == "answered"]
+    prose = replies.text_around(shape, texts[-1]) if texts else ""
+    return joined("**It also wrote:**", " ", as_written(prose)) if prose else None
 
 
 def not_laid_out(error: Exception) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from researchkit.config.prompts import prompt
 from researchkit.engine.transcript import key_to_letters, with_seats
 from researchkit.errors import ResearchKitError
+from researchkit.modes.mode import aside
 from researchkit.sessions.model import Answer, Frozen, Stored
 from researchkit.sessions.store import Session
 from researchkit.text.markdown import LINE_BREAK, fitted, joined, labelled, listed, quoted
@@ -96,7 +97,7 @@ def render(verdict: CountedVerdict, answers: list[Answer], chairs: list[Answer])
     for answer in answers:
         notes += [f"{answer.seat}: {line}" for line in (*answer.notes, *answer.citation_problems)]
     notes += [f"chair: {line}" for chair in chairs[-1:] for line in chair.citation_problems]
-    return paragraphs("## Verdict", substance(verdict), quoted(notes))
+    return paragraphs("## Verdict", substance(verdict), aside(Verdict, chairs), quoted(notes))
 
 
 def substance(verdict: CountedVerdict) -> str:

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from researchkit.drill.script import Fail, Say
+from tests.modes.replies import fitting
 from tests.rig import in_turn, saying
 
 VIEWS = {"claude": "Keep the cap.", "codex": "Drop the cap.", "gemini": "Keep the cap."}
@@ -82,3 +83,17 @@ def test_a_reply_that_does_not_parse_is_repaired_once(rig):
     convene(rig, in_turn(Say('{"verdit": 1}'), Say('Here {it} is:\n```json\n{"verdict": "Mended."}\n```')))
     assert rig.run("council", "q", "--harnesses", "claude", "--json").json["verdict"]["verdict"] == "Mended."
     assert "verdict: Field required" in rig.server.requests[-1].latest
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize(
+    "command", [("council",), ("explore",), ("checkpoint",), ("standing", "ask", "--leaning=x"), ("interview",)]
+)
+def test_what_a_chair_or_an_adviser_writes_beside_its_json_is_shown(rig, command):
+    def reply(request):
+        is_a_researcher = "One unbroken passage" in request.text
+        return fitting(request) if is_a_researcher else Say(f"I could not confirm this.\n\n{fitting(request).text}")
+
+    rig.script(reply)
+    done = rig.run(*command, "q", "--harnesses", "claude")
+    assert "**It also wrote:** I could not confirm this." in done.out + done.err

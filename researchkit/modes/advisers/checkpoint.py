@@ -12,6 +12,7 @@ from researchkit.engine.plan import Plan
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import ResearchKitError
 from researchkit.modes.advisers.base import Advice, AdviserMode, seat_adviser, signature
+from researchkit.modes.mode import aside
 from researchkit.modes.options import AdviserOptions, ChangeOptions, Flag, FolderOptions, Paths, Texts
 from researchkit.modes.subject import subject_of
 from researchkit.sessions import search
@@ -93,6 +94,7 @@ class Checkpoint(AdviserMode[CheckpointOptions, CheckpointResult]):
             listed("Alternatives", counsel.alternatives),
             listed("Risks", counsel.risks),
             listed("Assumptions", assumptions),
+            aside(self.shape(turn), turn.answers),
             signature(result, turn),
         )
 

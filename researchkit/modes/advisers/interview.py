@@ -16,6 +16,7 @@ from researchkit.engine.plan import Plan
 from researchkit.engine.turn import RunningTurn
 from researchkit.errors import ResearchKitError
 from researchkit.modes.advisers.base import ANOTHER_MODEL, Advice, AdviserMode, seat_adviser
+from researchkit.modes.mode import aside
 from researchkit.modes.options import AdviserOptions, ChangeOptions, Flag, FolderOptions, SessionOptions
 from researchkit.modes.subject import subject_of
 from researchkit.project.attachments import checked_question
@@ -153,9 +154,12 @@ class Interview(AdviserMode[InterviewOptions, InterviewResult]):
     def with_advice(self, result: InterviewResult, answer: Answer, turn: RunningTurn) -> InterviewResult:
         task = turn.stored.task.read(InterviewTask)
         reply = replies.parse(self.shape(turn.stored), answer.text)
+        beside = aside(self.shape(turn.stored), [answer])
         if not isinstance(reply, InterviewReport):
+            if beside:  # the question's own lines are for a program
+                turn.notice(beside)
             return result.model_copy(update={"interview": NeedsInput(question=_asked(reply, number=task.asked + 1))})
-        text = _report_text(reply, confirmed=task.confirmed)
+        text = _report_text(reply, confirmed=task.confirmed) + (f"\n{beside}\n" if beside else "")
         path, notices = _write_report(turn.session, task.report, text)
         for notice in notices:
             turn.notice(notice)
@@ -168,6 +172,10 @@ class Interview(AdviserMode[InterviewOptions, InterviewResult]):
             case NeedsInput(question=question):
                 return f"NEEDS_USER_INPUT\n{json.dumps(question.model_dump())}"
         return ""
+
+    def invites_questions(self, turn: Turn) -> bool:
+        """While it waits for an answer, the next step is to give that."""
+        return super().invites_questions(turn) and not isinstance(self.result_of(turn).interview, NeedsInput)
 
     def appendix(self, result: InterviewResult) -> str:
         return result.interview.report if isinstance(result.interview, Ready) else ""

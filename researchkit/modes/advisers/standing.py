@@ -18,6 +18,7 @@ from researchkit.engine.plan import Plan, Subject
 from researchkit.engine.seating import Seating
 from researchkit.engine.turn import RunningTurn
 from researchkit.modes.advisers.base import ANOTHER_MODEL, Advice, AdviserMode, seat_adviser, signature
+from researchkit.modes.mode import aside
 from researchkit.modes.options import AdviserOptions, ChangeOptions, Flag, FolderOptions, SessionOptions, Texts
 from researchkit.modes.subject import subject_of
 from researchkit.project.attachments import checked_question
@@ -124,6 +125,7 @@ class Standing(AdviserMode[StandingOptions, StandingResult]):
             listed("Evidence", counsel.evidence),
             listed("Artifacts", counsel.artifacts),
             listed("Open", counsel.open),
+            aside(self.shape(turn), turn.answers),
             signature(result, turn),
         )
 
