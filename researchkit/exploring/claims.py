@@ -62,7 +62,7 @@ class Said(Stored):
 
     seat: str
     text: str
-    has_claims: bool
+    has_claims: bool  # that name a page
     not_found: list[str]
 
 

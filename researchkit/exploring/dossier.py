@@ -48,9 +48,8 @@ class Dossier:
         else:
             return
         self.answers.append(answer)
-        said = Said(
-            seat=answer.seat, text=findings.answer, has_claims=bool(findings.claims), not_found=findings.not_found
-        )
+        has_claims = any(cited.url for cited in findings.claims)
+        said = Said(seat=answer.seat, text=findings.answer, has_claims=has_claims, not_found=findings.not_found)
         self.result.summaries.append(said)
         known = {_key(claim): claim for claim in self.claims}
         for cited in findings.claims:

@@ -161,8 +161,8 @@ class _Report:
         if judges := dict.fromkeys(claim.judge for claim in self._claims if claim.judge):
             lines.append(f"Claims were judged by {', '.join(judges)}.")
         if self._claims:
-            behind = {claim.source for claim in self.having("supported")}
             lines.append(f"{counted(len(self._claims), 'claim')}: {_tally(self._claims)}.")
+        if behind := {claim.source for claim in self.having("supported")}:
             lines.append(f"The supported ones rest on {counted(len(behind), 'source')}.")
         if by_kin := sum(not claim.is_independent for claim in self._claims if claim.judge):
             lines.append(f"A model of the claimant's own family judged {by_kin:,}, since there was no other.")

@@ -69,7 +69,7 @@ def test_every_answer_arrives(rig, name, subfolder):
         shown = replies if name in IN_THEIR_OWN_WORDS else strings_in(object_in(replies[-1]))
         if name != "interview":
             assert [missing_from(as_html(done.out), text) for text in shown] == [[]] * len(shown)
-            written += shown + replies[:-1]
+            written += shown + ([object_in(replies[0])["answer"]] if name == "explore" else replies[:-1])
         elif report := turn["result"]["interview"].get("report_path"):
             assert [missing_from(as_html(Path(report).read_text()), text) for text in shown] == [[]] * len(shown)
             written += shown
