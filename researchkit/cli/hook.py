@@ -148,10 +148,10 @@ def _answer(name: str) -> None:
 
 
 def _reply(name: str, moment: Moment) -> Reply | None:
-    folder = project_dir(moment.cwd)
     saved = switches.load()
     if saved == switches.Switches():
         return None
+    folder = project_dir(moment.cwd)
     began_in = memories.folder_of(moment.session_id) if name == "stop" else None
     if began_in and switches.project_key(began_in) != switches.project_key(folder):  # its shell has wandered off
         folder = began_in

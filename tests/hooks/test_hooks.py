@@ -71,6 +71,10 @@ def test_they_are_off_until_the_user_turns_them_on_whatever_the_project_says(rig
     assert agent.stop()["decision"] == "block"
 
 
+def test_while_they_are_off_they_say_nothing_of_a_folder_that_is_gone(rig):
+    assert rig.run("hook", "stop", stdin='{"session_id": "s", "cwd": "/no/such"}').out == ""
+
+
 def test_a_projects_switch_holds_in_its_worktrees_and_comes_before_the_users(rig, panel):
     def is_on(folder):
         return rig.run("hook", "status", cwd=folder).out.startswith("On")
