@@ -9,11 +9,9 @@ from researchkit.errors import Kind
 from researchkit.exploring import pages
 from researchkit.exploring.claims import OPEN, Claim, Findings, Result, Said, Source
 from researchkit.exploring.pages import Page, Shelf
-from researchkit.exploring.quotations import Quotable, Span, squeezed
+from researchkit.exploring.passages import around
+from researchkit.exploring.quotations import Quotable, squeezed
 from researchkit.sessions.model import Answer
-
-_AROUND = 900  # characters on each side of a quotation, for its judge
-_LONGEST_PASSAGE = 6000
 
 
 class Passage(NamedTuple):
@@ -130,19 +128,13 @@ def _held_against(page: Page | None, claims: list[Claim]) -> Iterator[Passage]:
     for claim in claims:
         if page is None:
             claim.reason = f"Its page was not opened: a turn fetches at most {pages.MOST_PAGES}."
-        elif span := text.find(claim.quote):
+        elif places := text.find(claim.quote):
             claim.status = "unchecked"
             claim.reason = "Its quotation is on the page, and nobody has judged whether that supports it."
-            yield Passage(claim, page.title, _around(page.text, span))
+            yield Passage(claim, page.title, around(page.text, places, claim.claim))
         elif page.problem:
             claim.status = "dead" if page.status == "dead" else "unreadable"
             claim.reason = f"The page could not be read: {page.problem}."
         else:
             claim.status = "quote_missing"
             claim.reason = "Its quotation is not on the page." if claim.quote.strip() else "It gives no quotation."
-
-
-def _around(text: str, span: Span) -> str:
-    start = max(span.start - _AROUND, 0)
-    end = min(span.end + _AROUND, start + _LONGEST_PASSAGE)
-    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

@@ -19,6 +19,7 @@ _TOKEN = regex.compile(rf"(?V1)(?P<number>{_NUMBER}|\p{{No}})|{_WORD}|{_SIGN}")
 _MARKUP = r"\]\([^()\s]*(?:\([^()\s]*\))?[^()\s]*\)|</?[a-zA-Z][^<>\n]{0,200}>|(?m:^[ \t]*[>+] )"
 _FOOTNOTE = r"\[(?:(?:Page|note) )?(?:\d{1,4}|[a-z]|citation needed)\]"
 _SPACE_IN_A_NUMBER = regex.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")  # or between two of them
+_MOST_PLACES = 200  # of a whole quotation
 _OMISSION = regex.compile(r"\[?(?:\.\s?\.\s?\.|\u2026)\]?")
 _LONGEST_OMISSION = 600  # characters
 _MOST_TRIED = 50  # places of the piece before one
@@ -71,16 +72,16 @@ class _Index:
                 yield Span(self._starts[at], self._ends[at + len(wanted)])
             at = self._text.find(wanted, at + 1)
 
-    def find(self, quote: str) -> Span | None:
-        if whole := next(self.places(squeezed(quote)), None):
+    def find(self, quote: str) -> list[Span]:
+        if whole := list(islice(self.places(squeezed(quote)), _MOST_PLACES)):
             return whole
         pieces = [piece for piece in _OMISSION.split(quote) if squeezed(piece)]
         if len(pieces) < 2 or any(len(list(tokens(piece))) < _SHORTEST_PIECE for piece in pieces):
-            return None
+            return []
         spans = list(islice(self.places(squeezed(pieces[0])), _MOST_TRIED))
         for piece in pieces[1:]:
             spans = [longer for span in spans if (longer := self._extended(span, squeezed(piece)))]
-        return next(iter(spans), None)
+        return spans
 
     def _extended(self, span: Span, piece: str) -> Span | None:
         near = (each for each in self.places(piece) if 0 <= each.start - span.end <= _LONGEST_OMISSION)
@@ -96,8 +97,9 @@ class Quotable:
     def _without_marks(self) -> _Index:
         return _Index(regex.sub(f"{_MARKUP}|{_FOOTNOTE}", lambda mark: " " * len(mark[0]), self.text))
 
-    def find(self, quote: str) -> Span | None:
+    def find(self, quote: str) -> list[Span]:
+        """The places that have it."""
         bare = html.unescape(regex.sub(_MARKUP, " ", quote))
         spellings = dict.fromkeys([quote, bare, *(_SPACE_IN_A_NUMBER.sub(space, bare) for space in " \u00a0")])
         as_it_is = next(filter(None, map(self._as_it_is.find, spellings)), None)
-        return as_it_is or next(filter(None, map(self._without_marks.find, spellings)), None)
+        return as_it_is or next(filter(None, map(self._without_marks.find, spellings)), [])

@@ -71,6 +71,18 @@ def web(rig):
         yield Web(rig, site)
 
 
+def test_of_a_quotation_in_many_places_the_judge_sees_the_one_that_the_claim_is_about(web):
+    names = [f"old{letter}" for letter in "abcdefgh"]
+    filler = "<p>Something else is described here at length.</p>" * 60
+    web.site.pages[GUIDE] = filler.join(f"<h2>{name}</h2><p>Deprecated since 3.0.</p>" for name in names)
+    web.script(claude=[{"claim": "oldf is deprecated.", "url": GUIDE, "quote": "Deprecated since 3.0"}], codex=[])
+    web.run()
+    (judge,) = web.asked("judge")
+    shown = re.findall(r"(old[a-h])\s+Deprecated", judge.text)
+    assert "oldf" in shown
+    assert len(shown) == 3
+
+
 def test_each_claim_gets_the_status_that_its_page_gives_it(web):
     web.site.pages |= {
         "http://short.example/x": redirect(GUIDE),

@@ -7,7 +7,7 @@ from researchkit.web.reading import text_of
 
 def is_found(page, quote):
     text = text_of(Download("", "text/html; charset=utf-8", page.encode())).text
-    return Quotable(text).find(quote) is not None
+    return bool(Quotable(text).find(quote))
 
 
 @pytest.mark.parametrize(
