@@ -61,7 +61,9 @@ class Miner:
     def is_usable(self, bug: Commit, fix: Commit) -> bool:
         if not bug.has_one_parent or bug == fix or not self._edits(fix.id) or not self._edits(bug.id):
             return False
-        return self._git.is_ancestor(bug.id, fix.id)
+        if not self._git.is_ancestor(bug.id, fix.id):
+            return False
+        return not commits.are_only_prose(self._git, fix.id, self._edits(fix.id))
 
     def _in_time(self, candidates: list[Commit]) -> Iterator[Commit]:
         for commit in candidates:

@@ -6,11 +6,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_for_filename
+from pygments.token import Comment, String
+
 from researchkit.config.vendors import data
 from researchkit.project.git import Git
 from researchkit.text.patterns import Patterns
 
 MOST_LINES = 1500  # that a commit changes, if it is to be chosen
+_LONGEST_LEXED = 500_000  # bytes
+_PROSE = {Comment, String.Doc}
+_DIRECTIVES = {Comment.Preproc, Comment.PreprocFile}
 _DIFF = ("diff-tree", "-r", "--root", "--no-commit-id", "--find-renames", "--no-ext-diff", "--no-textconv")
 _HUNK = re.compile(r"@@ -(\d+)")
 _COMMENT = re.compile(r"\s*(?:#(?:\s|$)|//|/\*|\*(?:\s|/|$)|--\s|<!--)")
@@ -97,3 +104,26 @@ def _changes_code(edit: Edit) -> bool:
         return _LAYOUT.sub(r"\1", code.replace("'", '"'))
 
     return bare(list(edit.removed.values())) != bare(edit.added)
+
+
+def are_only_prose(git: Git, commit: str, edits: list[Edit]) -> bool:
+    """Whether they all lie in docstrings or block comments. Only the whole file shows that, so it is slow."""
+    for old_path, path in dict.fromkeys((edit.old_path, edit.path) for edit in edits):
+        lexer = find_lexer_class_for_filename(path)
+        before = git.blob(f"{commit}^:{old_path}", most=_LONGEST_LEXED)
+        after = git.blob(f"{commit}:{path}", most=_LONGEST_LEXED)
+        if lexer is None or before is None or after is None:
+            return False
+        if _code_in(before, lexer()) != _code_in(after, lexer()):
+            return False
+    return True
+
+
+def _code_in(source: bytes, lexer: Lexer) -> list[str]:
+    code = []
+    for kind, text in lexer.get_tokens(source.decode(errors="replace")):
+        kinds = set(kind.split())  # its own, and those that it is a sort of
+        is_prose = kinds & _PROSE and not kinds & _DIRECTIVES
+        if not is_prose and (text.strip() or String in kinds):
+            code.append(text)
+    return code

@@ -1,6 +1,7 @@
 """`backtest` as a mode: its plan, and its way through the cases, one at a time."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -143,6 +144,15 @@ def _answers_of(session: Session | None, *, but: int | None = None) -> list[Answ
     return [answer for turn in turns if turn.turn != but for answer in turn.answers]
 
 
+def _named(git: Git, pairs: Iterable[str]) -> list[Case]:
+    """Each once, however it is spelled."""
+    by_commits: dict[tuple[str, str | None], Case] = {}
+    for pair in pairs:
+        case = cases.named(git, pair)
+        by_commits[case.commit, case.fixed_by] = case
+    return list(by_commits.values())
+
+
 def _task(options: BacktestOptions, git: Git, session: Session | None, seats: list[Seat]) -> tuple[Task, list[str]]:
     chosen_by = [f"{name} {value}" for name in ("case", "limit", "since") if (value := getattr(options, name))]
     previous = session.newest_turn() if session else None
@@ -151,9 +161,7 @@ def _task(options: BacktestOptions, git: Git, session: Session | None, seats: li
     if previous and before and _goes_on(options, previous, is_the_same_choice=chosen_by == before.chosen_by):
         chosen, chosen_by = before.cases, before.chosen_by
     elif options.case:
-        chosen = list(
-            {(each.commit, each.fixed_by): each for each in map(partial(cases.named, git), options.case)}.values()
-        )
+        chosen = _named(git, options.case)
     else:
         chosen, notices = _found(git, options.limit or DEFAULT_CASES, options.since)
 

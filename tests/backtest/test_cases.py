@@ -54,6 +54,23 @@ def test_a_fix_that_changes_no_code_is_no_case(rig, files):
     assert "--case BUG:FIX" in rig.run("backtest", "--dry-run", code=2).err
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_a_case"),
+    [
+        ("a.py", 'def f():\n    """Gives\n    WORD items."""\n    return 1\n', False),
+        ("a.c", "/*\n   Gives WORD items.\n*/\nint f;\n", False),
+        ("a.py", 'QUERY = """\n    select WORD\n"""\n', True),
+        ("a.c", "#define COUNT WORD\n#include <a.h>\n", True),
+        ("a.c", "#include <WORD.h>\n", True),
+        ("a.unknown", "WORD\n", True),
+    ],
+)
+def test_a_docstring_or_a_block_comment_is_no_code(rig, name, text, is_a_case):
+    bug = commit(rig, "Add", {name: text.replace("WORD", "two")})
+    commit(rig, f"Fix it\n\nFixes: {bug}", {name: text.replace("WORD", "three")})
+    rig.run("backtest", "--dry-run", code=0 if is_a_case else 2)
+
+
 def test_blame_counts_only_where_it_points_at_one_commit_and_follows_a_rename(rig):
     rest = "".join(f"kept_{number} = 1\n" for number in range(9))
     commit(rig, "One", {"a.py": "a = 1\n"})
