@@ -305,7 +305,7 @@ class _Planner:
 
 def _why_nobody_is_asked(past: Past, trees: Trees) -> str:
     if past.newest.state.trees == trees:
-        return "Nothing has changed since this was reviewed."
+        return "The code has not changed since it was reviewed."
     return "This is back to a version that was reviewed before, so its findings stand as they did then."
 
 

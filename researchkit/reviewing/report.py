@@ -43,7 +43,8 @@ def render(review: Review, turn: Turn) -> str:
 def what_is_not_open(review: Review) -> list[str | None]:
     preexisting = [each for each in review.findings if each.status == "preexisting" and each.in_change]
     heading = "Already so in the project" if review.files else "Already so before this change"
-    return [listed(heading, map(_closed_line, preexisting)), listed("Not open", _closed_lines(review))]
+    lines = [_closed_line(each, review) for each in preexisting]
+    return [listed(heading, lines), listed("Not open", _closed_lines(review))]
 
 
 def views(review: Review) -> str | None:
@@ -125,6 +126,10 @@ def overview(review: Review) -> str:
         sentences.append(f"Blocking, at {review.gate.fail_on} or above: {_numbers(review.gate.blocking)}.")
     elif review.gate and review.open:
         sentences.append(f"None is {review.gate.fail_on} or above.")
+    if unsure := [each.id for each in review.open if each.check == "unsure"]:
+        sentences.append(f"The checker is unsure of {_numbers(unsure)}.")
+    if dismissed := [each.id for each in review.findings if each.status == "dismissed" and each.in_change]:
+        sentences.append(f"Dismissed: {_numbers(dismissed)}.")
     seats = ", ".join(seat for seat, count in coverage.reviewed_by.items() if count and coverage.reviewed)
     files = counted(coverage.files, "file")
     if coverage.reviewed < coverage.files:
@@ -145,7 +150,18 @@ def _numbers(ids: list[int]) -> str:
 
 
 def section(finding: Finding, review: Review, *, with_code: bool = True) -> str:
+    return paragraphs(
+        f"### #{finding.id} {finding.severity}: {plain(finding.title)}",
+        _place(finding) if with_code else None,
+        _code(finding) if with_code else None,
+        _all_that_was_said(finding, review),
+    )
+
+
+def _all_that_was_said(finding: Finding, review: Review) -> str:
     facts = [f"Found by {_finders(finding, review)}."]
+    if first_place := _moved_from(finding):
+        facts.append(f"It has moved from {plain(first_place)}. Line numbers in its text are as they were then.")
     for report in finding.reports:
         is_elsewhere = report.path not in (None, finding.reports[0].path)
         if (report.title, report.detail) != (finding.title, finding.detail) or is_elsewhere:
@@ -155,13 +171,13 @@ def section(finding: Finding, review: Review, *, with_code: bool = True) -> str:
     )
     facts += dict.fromkeys(f"Citation failed: {plain(each)}" for r in finding.reports for each in r.failed_citations)
     facts.append(check_of(finding, quote=as_written))
-    return paragraphs(
-        f"### #{finding.id} {finding.severity}: {plain(finding.title)}",
-        _place(finding) if with_code else None,
-        _code(finding) if with_code else None,
-        as_written(finding.detail) if finding.detail != finding.title else None,
-        as_list(facts),
-    )
+    return paragraphs(as_written(finding.detail) if finding.detail != finding.title else None, as_list(facts))
+
+
+def _moved_from(finding: Finding) -> str | None:
+    first_reports = [each for each in finding.reports if each.turn == finding.reports[0].turn and each.line]
+    places = [Place(path=each.path, line=each.line).where for each in first_reports]
+    return places[0] if places and finding.where not in places else None
 
 
 def _other_report(report: Report, finding: Finding) -> str:
@@ -213,24 +229,22 @@ def _code(finding: Finding) -> str | None:
 
 
 def _closed_lines(review: Review) -> list[str]:
-    lines = [
-        _closed_line(each) for each in review.findings if each.in_change and each.status not in ("open", "preexisting")
-    ]
+    closed = [each for each in review.findings if each.in_change and each.status not in ("open", "preexisting")]
+    lines = [_closed_line(each, review) for each in closed]
     if earlier := sorted(each.id for each in review.findings if not each.in_change):
         lines.append(f"No longer about this change: {_numbers(earlier)}.")
     return lines
 
 
-def _closed_line(finding: Finding) -> str:
+def _closed_line(finding: Finding, review: Review) -> str:
     line = f"#{finding.id} {finding.status} ({finding.severity}): {plain(finding.title)}"
     if finding.path and finding.status != "fixed":  # whose line may hold anything by now
         line += f", at {plain(finding.where)}"
+    if finding.status in ("deferred", "preexisting"):
+        return paragraphs(f"{line}.", _all_that_was_said(finding, review))
     newest = finding.reports[-1]
     if newest.turn > finding.found_in_turn and newest.title != finding.title:
         line += f" (reported again as: {plain(newest.title)})"
-    if finding.status in ("deferred", "preexisting"):
-        assumption = finding.assumes and joined("It assumes:", " ", as_written(finding.assumes))
-        return paragraphs(f"{line}.", as_written(finding.detail), assumption, check_of(finding, quote=as_written))
     why = why_so(finding)
     return joined(f"{line}.", " ", why) if why else line
 

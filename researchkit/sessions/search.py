@@ -141,7 +141,8 @@ def _about_last(chosen: Summary, newest: Summary) -> list[str]:
     if newest is chosen:
         return [which]
     command = "ask" if newest.kind == "session" else newest.kind
-    return [which, f"A newer session of `{command}` exists here: {newest.session_id}."]
+    newer = f"A newer session of `{command}` exists here: {newest.session_id}."
+    return [which, f"{newer} To ask about that, give its id instead." if chosen.kind == "session" else newer]
 
 
 def _stored_names() -> set[str]:

@@ -70,6 +70,18 @@ def test_a_review_is_asked_about_by_its_numbers_in_the_version_that_was_reviewed
     assert sent_to(rig, "two").text.count("<earlier_result>") == 1
 
 
+def test_last_stays_with_the_conversation_and_says_how_to_ask_about_a_newer_review(panel):
+    rig = panel.rig
+    rig.script()
+    conversation = rig.ask("Is it sound?", BOTH)
+    panel.script([INJECTION])
+    reviewed = panel.run()
+    rig.script()
+    asked = rig.run("ask", "And finding 1?", "--session", "last")
+    assert asked.id == conversation.id
+    assert f"{reviewed.id}. To ask about that, give its id instead." in asked.err
+
+
 def test_a_councils_dissenter_knows_the_question_its_attachment_the_verdict_and_only_its_own_answer(panel):
     rig = panel.rig
     put(rig.project / "notes.txt", "An attached note.")

@@ -6,7 +6,18 @@ import pytest
 
 from researchkit.drill import calls
 from researchkit.drill.script import Fail, Say
-from tests.review.panel import EMPTY, INJECTION, LEAK, SHOP, after_reading, found, statuses, to_check, verdicts
+from tests.review.panel import (
+    EMPTY,
+    INJECTION,
+    INJECTION_TOO,
+    LEAK,
+    SHOP,
+    after_reading,
+    found,
+    statuses,
+    to_check,
+    verdicts,
+)
 from tests.rig import in_turn, saying
 
 TIMEOUT = found("No timeout on the outgoing request", 5, "low", detail="The request can hang.")
@@ -245,6 +256,33 @@ def test_a_summary_prose_an_assumption_and_a_suggestion_all_arrive(panel):
     assert len(panel.finder_requests) == 2
     assert '"findings"' not in panel.rig.run("sessions", "show", "last").out
     assert '"findings"' in panel.rig.run("sessions", "show", "last", "--member", "claude").out
+
+
+def test_what_was_already_wrong_keeps_each_members_words(panel):
+    edit(panel)
+    panel.script(one=[INJECTION | {"preexisting": True}], two=[INJECTION_TOO | {"preexisting": True}])
+    out = panel.run("--diff").out.partition("### Already so")[2]
+    assert "Found by claude, claude-2." in out
+    assert INJECTION["detail"] in out
+    assert INJECTION_TOO["detail"] in out
+
+
+def test_a_finding_that_has_moved_says_that_its_text_is_older(panel):
+    panel.script([INJECTION])
+    assert "has moved" not in panel.run().out
+    edit(panel, new="import os\nimport sqlite3")
+    panel.script([])
+    out = panel.run().out
+    assert "`shop.py:6`" in out
+    assert "It has moved from shop.py:5." in out
+
+
+def test_the_reports_first_lines_name_what_is_in_doubt_and_what_was_dismissed(panel):
+    panel.script([INJECTION, EMPTY], check=verdicts({1: "unsure"}))
+    panel.review()
+    panel.again("--dismiss", "2", "--why", "It is never empty")
+    opening = panel.run().out.partition("###")[0]
+    assert "The checker is unsure of #1. Dismissed: #2." in opening
 
 
 def test_what_was_already_wrong_is_listed_apart_unless_its_file_is_new_or_a_checker_disagrees(panel):

@@ -122,7 +122,7 @@ class Poster:
         for reply in replies:
             self.pull.reply(reply.thread.first, reply.body)
         added = len(new.keys() & discussion.threads_of(self._link.review_id).keys())
-        done = f"{counted(added, 'new thread')} and {counted(len(replies), 'answer')}"
+        done = f"{counted(added, 'new thread')} and {counted(len(replies), 'comment')} in earlier ones"
         self.notices.append(f"The review is at {summary.html_url}, with {done}.")
         return summary.html_url
 
