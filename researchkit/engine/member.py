@@ -155,6 +155,9 @@ class MemberRun:
             message += f" Asking again failed: {ending.problem.message}"
         if isinstance(ending, Answered | Failed):
             self._draft.keep_remark(ending.text)
+        if isinstance(ending, Answered) and self._call.takes_prose:
+            self._draft.notes.append("Its second reply was not in that form either, so the first is its answer.")
+            return Answered(reply)
         return Failed(
             Problem(Kind.MALFORMED, message, "Its raw text is kept. Ask again, or use another member."), reply
         )

@@ -164,6 +164,7 @@ class Call:
     attachments: Sequence[Attached] = ()
     shape: type[BaseModel] | None = None  # the JSON that the reply must be; a reply that is not gets one repair
     objection: Callable[[str], str | None] | None = None  # says what is wrong with a reply, in place of `shape`
+    takes_prose: bool = False  # if the repair is not in that form either, the first reply is the answer
     lens: str | None = None
 
     @property

@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from researchkit.engine import replies
-from researchkit.errors import Kind
 from researchkit.exploring import pages
 from researchkit.exploring.claims import OPEN, Claim, Findings, Result, Said, Source
 from researchkit.exploring.pages import Page, Shelf
@@ -39,12 +38,12 @@ class Dossier:
 
     def take(self, answer: Answer) -> None:
         """A reply that stayed in the wrong form counts as an answer with no claims."""
-        if answer.status == "answered":
-            findings = replies.parse(Findings, answer.text)
-        elif answer.text and answer.error and answer.error.kind == Kind.MALFORMED:
-            findings = Findings(answer=answer.text, not_found=[])
-        else:
+        if answer.status != "answered":
             return
+        try:
+            findings = replies.parse(Findings, answer.text)
+        except ValueError:
+            findings = Findings(answer=answer.text, not_found=[])
         self.answers.append(answer)
         has_claims = any(cited.url for cited in findings.claims)
         said = Said(seat=answer.seat, text=findings.answer, has_claims=has_claims, not_found=findings.not_found)

@@ -88,7 +88,7 @@ class Explore(Mode[ExploreOptions, Result]):
         earlier = await in_thread(lambda: _newest_result(turn.session))
         dossier = Dossier(earlier, pages.Shelf(turn.session.material("pages")), turn.stored.turn)
         turn.report(Result())
-        calls = turn.calls_to_seats(Findings)
+        calls = [replace(call, takes_prose=True) for call in turn.calls_to_seats(Findings)]
         if task.deep:
             dossier.result.parts = await _parts(turn, task, calls)
         await _search(turn, dossier, _for_each_part(calls, dossier.result.parts), quorum=turn.stored.quorum)

@@ -108,7 +108,7 @@ class _Report:
         return [*lines, f"{earlier:,} from earlier turns, whose reports list them."] if earlier else lines
 
     def unsourced(self, turn: Turn) -> list[str]:
-        """A member that failed is shown by itself, and so is each where there is no verdict."""
+        """Where there is no verdict, each member is shown by itself."""
         seats = [answer.seat for answer in turn.answered] if self._result.verdict else []
         said = [each for each in self._result.summaries if each.seat in seats and not each.has_claims]
         return [joined(f"{each.seat}:", " ", as_written(each.text)) for each in said]

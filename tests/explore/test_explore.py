@@ -213,6 +213,23 @@ def test_without_a_chair_or_the_form_nothing_that_was_written_is_lost(web):
     assert all(words in report for words in ("My own prose.", "Only prose, twice.", "1 supported"))
 
 
+def test_a_member_that_keeps_to_prose_has_answered_and_nothing_of_it_counts_as_checked(web):
+    web.script(claude=Say("Only prose, twice."))
+    done = web.run("--json", members="claude").json
+    (answer,) = done["answers"]
+    assert (answer["status"], answer["text"], done["claims"]) == ("answered", "Only prose, twice.", [])
+    report = web.rig.run("sessions", "show", "last").out
+    assert "No claim was found to be supported" in report
+    assert "which nobody has checked\n\n- claude: Only prose, twice." in report
+    assert "not in the form asked for" in report
+
+
+def test_with_no_answer_no_chair_is_asked_and_a_reply_that_could_not_be_repaired_is_shown(web):
+    web.script(claude=in_turn(Say("Only prose."), REFUSAL))
+    assert "Only prose." in web.run(members="claude", code=1).out
+    assert not web.asked("chair")
+
+
 def test_pages_are_fetched_side_by_side_and_only_so_many(web):
     together = threading.Barrier(10)
     urls = [f"http://docs.example/{number}" for number in range(MOST_PAGES + 2)]
