@@ -334,7 +334,7 @@ def only_the_last_findings(answer):
     return reading.Reply(findings, admissions=[])
 
 
-def the_working_tree(self, secrets):
+def the_working_tree(self, frozen, secrets):
     return Tree(self.project, secrets)
 
 
@@ -359,7 +359,7 @@ def deferring_every_lesser_one(group, turn, lateness, finding_of=merging._findin
 MISTAKES = {
     "a closed finding swallows its neighbour": (merging, "repeated_word_for_word", on_the_same_line, "dismiss"),
     "a reverted fix stays fixed": (carrying.Carrier, "_comes_back", never, "fix remove_a_file edit"),
-    "members read the working tree": (workspace.Workspace, "_tree_hiding", the_working_tree, "move_files_meanwhile"),
+    "members read the working tree": (workspace.Workspace, "_tree_of", the_working_tree, "move_files_meanwhile"),
     "a merge brings in other people's work": (version, "_merged_in", lambda git, scope: None, "merge_main"),
     "a broken caller is deferred": (merging, "_finding_of", deferring_every_lesser_one, "break_a_caller"),
     "a sloppy reply counts": (reading, "read", only_the_last_findings, "meet_a_fault"),
