@@ -13,7 +13,7 @@ from tests.backtest.history import case, commit
 from tests.review.panel import found
 from tests.rig import FAKED_COMMAND, FOR_EVER, saying
 
-QUOTA = Fail(429, "You exceeded your current quota", "insufficient_quota")
+QUOTA = Fail(402, "Your credit balance is too low", "billing_error")
 
 
 @pytest.fixture(autouse=True)
