@@ -110,9 +110,11 @@ def are_only_prose(git: Git, commit: str, edits: list[Edit]) -> bool:
     """Whether they all lie in docstrings or block comments. Only the whole file shows that, so it is slow."""
     for old_path, path in dict.fromkeys((edit.old_path, edit.path) for edit in edits):
         lexer = find_lexer_class_for_filename(path)
+        if lexer is None:
+            return False
         before = git.blob(f"{commit}^:{old_path}", most=_LONGEST_LEXED)
         after = git.blob(f"{commit}:{path}", most=_LONGEST_LEXED)
-        if lexer is None or before is None or after is None:
+        if before is None or after is None:
             return False
         if _code_in(before, lexer()) != _code_in(after, lexer()):
             return False

@@ -150,14 +150,14 @@ class MemberRun:
             return ending
         if isinstance(ending, Failed) and ending.problem.kind in (Kind.MODEL, Kind.UNSAFE):
             return ending
-        message = f"Its reply was not in the form asked for: {one_line(problem, 200)}."
-        if isinstance(ending, Failed):
-            message += f" Asking again failed: {ending.problem.message}"
         if isinstance(ending, Answered | Failed):
             self._draft.keep_remark(ending.text)
         if isinstance(ending, Answered) and self._call.takes_prose:
             self._draft.notes.append("Its second reply was not in that form either, so the first is its answer.")
             return Answered(reply)
+        message = f"Its reply was not in the form asked for: {one_line(problem, 200)}."
+        if isinstance(ending, Failed):
+            message += f" Asking again failed: {ending.problem.message}"
         return Failed(
             Problem(Kind.MALFORMED, message, "Its raw text is kept. Ask again, or use another member."), reply
         )

@@ -3,9 +3,9 @@
 from researchkit.exploring.quotations import Span, tokens
 
 _AROUND = 900  # characters on each side of a quotation
-_NEAR = 150
-_LONGEST = 6000
-_MOST_PLACES = 3
+_NEAR = 150  # characters on each side, in which the claim's words are looked for
+_LONGEST = 6000  # characters for one place
+_MOST_SHOWN = 3  # places
 
 
 def around(text: str, places: list[Span], claim: str) -> str:
@@ -15,7 +15,7 @@ def around(text: str, places: list[Span], claim: str) -> str:
     def shared(place: Span) -> int:
         return len(claimed & _words(text[max(place.start - _NEAR, 0) : place.end + _NEAR]))
 
-    likeliest = sorted(places, key=shared, reverse=True)[:_MOST_PLACES]
+    likeliest = sorted(places, key=shared, reverse=True)[:_MOST_SHOWN]
     stretches: list[Span] = []
     for place in sorted(likeliest):
         start = max(place.start - _AROUND, 0)

@@ -71,6 +71,10 @@ class Report(Stored):
     assumes: str | None = None
     failed_citations: list[str] = Field(default_factory=list)
 
+    @property
+    def where(self) -> str:
+        return Place(path=self.path, line=self.line).where
+
 
 class Trees(Frozen):
     """One version of a change: git's trees of the project's folder, before it and after it."""

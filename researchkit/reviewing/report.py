@@ -10,7 +10,6 @@ from researchkit.reviewing.findings import (
     Coverage,
     Finding,
     NamedFile,
-    Place,
     Report,
     Review,
     Summary,
@@ -175,8 +174,7 @@ def _all_that_was_said(finding: Finding, review: Review) -> str:
 
 
 def _moved_from(finding: Finding) -> str | None:
-    first_reports = [each for each in finding.reports if each.turn == finding.reports[0].turn and each.line]
-    places = [Place(path=each.path, line=each.line).where for each in first_reports]
+    places = [each.where for each in finding.reports if each.turn == finding.reports[0].turn and each.line]
     return places[0] if places and finding.where not in places else None
 
 
@@ -184,9 +182,8 @@ def _other_report(report: Report, finding: Finding) -> str:
     """In full, since it may have been taken for the same defect when it is another."""
     line = f"{report.seat} put it as: {plain(report.title)}"
     differences: list[str] = [report.severity] if report.severity != finding.severity else []
-    where = Place(path=report.path, line=report.line).where
-    if where and where != finding.where:
-        differences.append(f"reported at {plain(where)}")
+    if report.where and report.where != finding.where:
+        differences.append(f"reported at {plain(report.where)}")
     if differences:
         line += f" ({', '.join(differences)})"
     says_more = report.detail not in (report.title, finding.detail)
